@@ -1,0 +1,27 @@
+// Single elements of any type, held exactly. Plain and slow: for the reference, files and reports, not for kernels.
+#pragma once
+
+#include <cstdint>
+#include <variant>
+
+#include "opkiln/dtype.hpp"
+
+namespace opkiln {
+
+// Floats are doubles, signed integers int64_t, and unsigned integers and bool uint64_t.
+using Number = std::variant<double, std::int64_t, std::uint64_t>;
+
+double to_double(Number number);
+
+// The value that an element of `dtype` holds once given `number`. Floats round once, to nearest even. A float becomes
+// an integer by truncating and saturating, with NaN as 0. Integers wrap. Bool is whether the number is not zero.
+Number convert(Number number, DType dtype);
+
+Number load_element(DType dtype, const void* data, std::int64_t index);
+// Stores convert(number, dtype).
+void store_element(DType dtype, void* data, std::int64_t index, Number number);
+
+// The stored form of convert(number, dtype), in the low bits.
+std::uint64_t to_bits(Number number, DType dtype);
+
+}  // namespace opkiln
