@@ -9,7 +9,8 @@ target_link_libraries(opkiln PRIVATE fmt::fmt hwy::hwy ONNX::onnx opkiln::wgpu T
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_compile_options(opkiln PRIVATE -fno-semantic-interposition)
   target_link_options(opkiln PRIVATE
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic-functions LINKER:--as-needed)
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic-functions LINKER:--as-needed
+    LINKER:--no-undefined)
 endif()
 
 # For the project's own front ends and tests, which may include the headers in this folder.
@@ -19,4 +20,5 @@ target_link_libraries(opkiln_internal INTERFACE opkiln fmt::fmt)
 
 add_custom_target(opkiln_generated)
 
+add_subdirectory(cpu/simd)
 add_subdirectory(check)

@@ -14,25 +14,25 @@ inline std::string_view format_as(DType dtype) { return name_of(dtype); }
 [[noreturn]] void raise(Error::Kind kind, fmt::string_view format, fmt::format_args arguments);
 
 template <class... Args>
-[[noreturn]] void fail(Error::Kind kind, fmt::format_string<const Args&...> format, const Args&... arguments) {
+[[noreturn]] void fail(Error::Kind kind, fmt::format_string<Args...> format, Args&&... arguments) {
   raise(kind, format.str, fmt::make_format_args(arguments...));
 }
 
 template <class... Args>
-[[noreturn]] void invalid(fmt::format_string<const Args&...> format, const Args&... arguments) {
-  fail(Error::Kind::invalid, format, arguments...);
+[[noreturn]] void invalid(fmt::format_string<Args...> format, Args&&... arguments) {
+  raise(Error::Kind::invalid, format.str, fmt::make_format_args(arguments...));
 }
 
 template <class... Args>
-[[noreturn]] void unsupported(fmt::format_string<const Args&...> format, const Args&... arguments) {
-  fail(Error::Kind::unsupported, format, arguments...);
+[[noreturn]] void unsupported(fmt::format_string<Args...> format, Args&&... arguments) {
+  raise(Error::Kind::unsupported, format.str, fmt::make_format_args(arguments...));
 }
 
 // Raises an "invalid" error unless the condition holds.
 template <class... Args>
-void require(bool condition, fmt::format_string<const Args&...> format, const Args&... arguments) {
+void require(bool condition, fmt::format_string<Args...> format, Args&&... arguments) {
   if (!condition) [[unlikely]] {
-    invalid(format, arguments...);
+    raise(Error::Kind::invalid, format.str, fmt::make_format_args(arguments...));
   }
 }
 

@@ -1,0 +1,38 @@
+// A primitive compiled for the CPU.
+#pragma once
+
+#include "cpu/program.hpp"
+#include "cpu/thread_pool.hpp"
+#include "opkiln/plan.hpp"
+
+namespace opkiln::cpu {
+
+struct Machine {
+  const KernelTable& kernels;
+  ThreadPool& threads;
+  std::string_view forced_variant;
+};
+
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  virtual void run(Addresses addresses) const = 0;
+
+  // Without the work, which the caller knows.
+  virtual Explanation::Kernel explain() const = 0;
+};
+
+// Variants: map.cached and map.streaming.
+std::unique_ptr<Kernel> compile(const Map& map, const Machine& machine);
+// Variants: reduce.rows and reduce.columns.
+std::unique_ptr<Kernel> compile(const Reduce& reduce, const Machine& machine);
+
+// The least work to hand to another thread, in elements times passes over them: about a microsecond's worth.
+inline constexpr std::int64_t thread_grain = 16384;
+
+// From this size of output on, it and its inputs push each other out of the last cache, and it is faster not to read
+// the output's lines in before overwriting them.
+inline constexpr std::size_t streaming_bytes = std::size_t{16} << 20;
+
+}  // namespace opkiln::cpu

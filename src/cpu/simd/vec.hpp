@@ -1,0 +1,142 @@
+// The vocabulary of formula/vocabulary.hpp on Highway vectors.
+#pragma once
+
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+#include "cpu/kernels.hpp"
+#include "formula/vocabulary.hpp"
+
+namespace opkiln::cpu::OPKILN_SIMD {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::CappedTag<T, max_lanes * 4 / sizeof(T)>;
+
+// One type serves every lane type of a width, so that a test of the bits can select among floats.
+template <std::size_t Bytes>
+struct LaneMask {
+  using D = Tag<hwy::SignedFromSize<Bytes>>;
+  hn::Mask<D> raw;
+
+  friend LaneMask operator&&(LaneMask a, LaneMask b) { return {hn::And(a.raw, b.raw)}; }
+  friend LaneMask operator||(LaneMask a, LaneMask b) { return {hn::Or(a.raw, b.raw)}; }
+  friend LaneMask operator!(LaneMask a) { return {hn::Not(a.raw)}; }
+};
+
+template <class T>
+struct Vec {
+  using Lane = T;
+  using Mask = LaneMask<sizeof(T)>;
+  template <class Other>
+  using With = Vec<Other>;
+
+  static constexpr Tag<T> d{};
+  static constexpr std::size_t lanes = hn::MaxLanes(d);
+  static constexpr bool real = std::is_floating_point_v<T>;
+
+  hn::Vec<Tag<T>> raw;
+
+  Vec() = default;
+  Vec(hn::Vec<Tag<T>> vector) : raw(vector) {}
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  Vec(Number number) : raw(hn::Set(d, static_cast<T>(number))) {}
+
+  static Vec load(const T* from) { return hn::LoadU(d, from); }
+  // The first `count` lanes, and zeros after them.
+  static Vec load(const T* from, std::size_t count) { return hn::LoadN(d, from, count); }
+  void store(T* to) const { hn::StoreU(raw, d, to); }
+  void store(T* to, std::size_t count) const { hn::StoreN(raw, d, to, count); }
+
+  static Mask mask(hn::Mask<Tag<T>> own) { return {hn::RebindMask(typename Mask::D(), own)}; }
+  static Mask first(std::size_t count) { return mask(hn::FirstN(d, count)); }
+
+  template <class Other>
+  Vec<Other> reinterpret() const {
+    return hn::BitCast(Tag<Other>(), raw);
+  }
+  template <class Other>
+  Vec<Other> convert() const {
+    if constexpr (real) {
+      return hn::ConvertInRangeTo(Tag<Other>(), raw);
+    } else {
+      return hn::ConvertTo(Tag<Other>(), raw);
+    }
+  }
+
+  friend Vec operator+(Vec a, Vec b) { return hn::Add(a.raw, b.raw); }
+  friend Vec operator-(Vec a, Vec b) { return hn::Sub(a.raw, b.raw); }
+  friend Vec operator*(Vec a, Vec b) { return hn::Mul(a.raw, b.raw); }
+  friend Vec operator/(Vec a, Vec b) { return hn::Div(a.raw, b.raw); }
+  friend Vec operator-(Vec a) {
+    if constexpr (real) {
+      return hn::Neg(a.raw);
+    } else {
+      return 0 - a;
+    }
+  }
+
+  friend Vec operator&(Vec a, Vec b) { return hn::And(a.raw, b.raw); }
+  friend Vec operator|(Vec a, Vec b) { return hn::Or(a.raw, b.raw); }
+  friend Vec operator^(Vec a, Vec b) { return hn::Xor(a.raw, b.raw); }
+  friend Vec operator~(Vec a) { return hn::Not(a.raw); }
+  friend Vec operator<<(Vec a, Vec b) { return hn::Shl(a.raw, b.raw); }
+  friend Vec operator>>(Vec a, Vec b) { return hn::Shr(a.raw, b.raw); }
+  friend Vec operator<<(Vec a, int b) { return hn::ShiftLeftSame(a.raw, b); }
+  friend Vec operator>>(Vec a, int b) { return hn::ShiftRightSame(a.raw, b); }
+
+  friend Mask operator==(Vec a, Vec b) { return mask(hn::Eq(a.raw, b.raw)); }
+  friend Mask operator!=(Vec a, Vec b) { return !(a == b); }
+  friend Mask operator<(Vec a, Vec b) { return mask(hn::Lt(a.raw, b.raw)); }
+  friend Mask operator<=(Vec a, Vec b) { return mask(hn::Le(a.raw, b.raw)); }
+  friend Mask operator>(Vec a, Vec b) { return b < a; }
+  friend Mask operator>=(Vec a, Vec b) { return b <= a; }
+
+  friend Vec select(Mask m, Vec yes, Vec no) { return hn::IfThenElse(hn::RebindMask(d, m.raw), yes.raw, no.raw); }
+  friend Vec min(Vec a, Vec b) { return hn::Min(a.raw, b.raw); }
+  friend Vec max(Vec a, Vec b) { return hn::Max(a.raw, b.raw); }
+  friend Vec abs(Vec a) {
+    if constexpr (std::is_unsigned_v<T>) {
+      return a;
+    } else {
+      return hn::Abs(a.raw);
+    }
+  }
+
+  friend Vec fma(Vec a, Vec b, Vec c) { return hn::MulAdd(a.raw, b.raw, c.raw); }
+  friend Vec sqrt(Vec a) { return hn::Sqrt(a.raw); }
+  friend Vec rsqrt(Vec a) { return 1 / sqrt(a); }
+  friend Vec round(Vec a) { return hn::Round(a.raw); }
+  friend Vec floor(Vec a) { return hn::Floor(a.raw); }
+  friend Vec trunc(Vec a) { return hn::Trunc(a.raw); }
+  friend Vec opaque(Vec a) { return a; }
+
+  template <std::size_t Count, class Slow>
+  static std::array<Vec, Count> patch(Mask rare, std::array<Vec, Count> usual, Slow slow) {
+    if (HWY_LIKELY(hn::AllFalse(typename Mask::D(), rare.raw))) return usual;
+    return select_each(rare, slow(), usual);
+  }
+
+  template <std::size_t Count>
+  static std::array<Vec, Count> select_each(Mask m, std::array<Vec, Count> yes, std::array<Vec, Count> no) {
+    return [&]<std::size_t... K>(std::index_sequence<K...>) {
+      return std::array<Vec, Count>{select(m, yes[K], no[K])...};
+    }(std::make_index_sequence<Count>());
+  }
+};
+
+// How far ahead of a load to prefetch, in bytes. Hardware prefetchers stop at page boundaries and while a block is
+// being worked on in cache.
+inline constexpr std::size_t prefetch_distance = 2048;
+
+inline void prefetch_after(const void* address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + prefetch_distance));
+}
+
+void add_formulas(KernelTable& table);
+void add_folds(KernelTable& table);
+void add_conversions(KernelTable& table);
+
+}  // namespace opkiln::cpu::OPKILN_SIMD

@@ -1,0 +1,70 @@
+// Exponentials and logarithms. scripts/fit_polynomial.py fits the float32 polynomials.
+#pragma once
+
+#include <numbers>
+
+#include "formula/float_bits.hpp"
+
+namespace opkiln::formula {
+
+// Up to this magnitude of x, both e^x and e^-x are normal numbers.
+template <class V>
+inline constexpr double exp_limit = is_single<V> ? 87 : 708;
+
+// ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
+template <class V>
+inline constexpr double ln2_high = is_single<V> ? 0x1.62e4p-1 : 0x1.62e42fefp-1;
+template <class V>
+inline constexpr double ln2_low = is_single<V> ? 0x1.7f7d1cf79abcap-20 : 0x1.473de6af278edp-34;
+
+constexpr double inverse_factorial(int n) { return n <= 1 ? 1 : inverse_factorial(n - 1) / n; }
+
+// x = exponent * ln 2 + remainder, with |remainder| <= ln 2 / 2.
+template <class V>
+struct ExpArgument {
+  V remainder;
+  V shifted;  // The exponent plus `shifter`, which puts it in the low bits.
+
+  static constexpr double shifter = 1.5 * Layout<V>::smallest_normal;
+
+  explicit ExpArgument(V x) : shifted(opaque(fma(x, std::numbers::log2e, shifter))) {
+    const V n = shifted - shifter;
+    remainder = fma(n, -ln2_low<V>, opaque(fma(n, -ln2_high<V>, x)));
+  }
+
+  Int<V> exponent() const { return to_bits(shifted) - Layout<V>::bits_of(shifter); }
+
+  // (e^remainder - 1) / remainder
+  V slope() const {
+    if constexpr (is_single<V>) {
+      return polynomial(remainder, 1.0, 0.49999994, 0.16666521, 0.041668255, 0.008368662, 0.0013821452);
+    } else {
+      return series<13, [](int k) { return inverse_factorial(k + 1); }>(remainder);
+    }
+  }
+
+  V significand() const { return fma(slope(), remainder, 1); }
+};
+
+// e^x for |x| <= exp_limit. Within 1.5 ULP.
+template <class V>
+V exp_in_range(V x) {
+  const ExpArgument<V> argument(x);
+  return from_bits(to_bits(argument.significand()) + (to_bits(argument.shifted) << Layout<V>::fraction_bits));
+}
+
+// e^x for any x, into subnormals and infinity.
+template <class V>
+V exp_anywhere(V x) {
+  const ExpArgument<V> argument(min(max(x, -2 * exp_limit<V>), 2 * exp_limit<V>));
+  return select(is_nan(x), x, ldexp(argument.significand(), argument.exponent()));
+}
+
+// ln(a / b) for a ratio from 1/2 to 2, as 2 atanh((a - b) / (a + b)).
+template <class V>
+V log_of_ratio(V a, V b) {
+  const V s = (a - b) / (a + b);
+  return s * series<is_single<V> ? 7 : 17, [](int k) { return 2.0 / (2 * k + 1); }>(s * s);
+}
+
+}  // namespace opkiln::formula

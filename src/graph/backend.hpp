@@ -1,0 +1,55 @@
+// What the runtime asks of a back end.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "core/device_memory.hpp"
+#include "graph/builder.hpp"
+#include "opkiln/device.hpp"
+
+namespace opkiln {
+
+// Where a run's input or output is: in the back end's own memory, or else on the host.
+struct Binding {
+  void* host;
+  DeviceMemory* memory;
+};
+
+// A compiled graph. Thread-safe.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  // The bindings have the graph's types, and overlap only as can_run_in_place allows.
+  virtual void run(const Binding* inputs, const Binding* outputs) const = 0;
+
+  virtual std::vector<Explanation::Kernel> explain() const = 0;
+};
+
+// Thread-safe. The defaults suit a back end that works in host memory.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  virtual Preferences preferences() const { return {}; }
+
+  virtual std::unique_ptr<Executable> compile(const Graph& graph) = 0;
+  // Copies or reads one input of `bytes`. A read writes a few bytes of its one output, of probe_read_bytes.
+  virtual std::unique_ptr<Executable> compile_probe(Probe probe, std::size_t bytes) = 0;
+  static constexpr std::size_t probe_read_bytes = 64;
+
+  // Whether the back end has memory of its own, apart from the host's.
+  virtual bool has_memory() const { return false; }
+  virtual bool owns(const DeviceMemory& /*memory*/) const { return false; }
+  virtual std::shared_ptr<DeviceMemory> allocate(std::size_t /*bytes*/) { return nullptr; }
+  virtual void copy(const DeviceMemory& /*from*/, DeviceMemory& /*to*/, std::size_t /*bytes*/) {}
+
+  virtual void synchronize() {}
+  // Of its own memory only.
+  virtual MemoryUse memory_use() const { return {}; }
+  virtual void release_memory() {}
+};
+
+}  // namespace opkiln

@@ -1,0 +1,132 @@
+#include "graph/builder.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "graph/passes.hpp"
+
+namespace opkiln {
+namespace {
+
+// Appends the axes to the elements' shape, dropping those of size 1 and merging neighbours that every operand steps
+// through evenly. Appends at least one.
+void append_axes(Elements& elements, const Values& operands, const Shape& shape, const Axes& axes) {
+  const std::size_t first = elements.shape.size();
+  for (const int axis : axes) {
+    if (shape[axis] == 1) continue;
+    bool merges = elements.shape.size() > first;
+    for (std::size_t i = 0; merges && i < operands.size(); ++i) {
+      merges = elements.operands[i].strides.back() == operands[i].strides[axis] * shape[axis];
+    }
+    if (!merges) {
+      elements.shape.push_back(1);
+      for (Operand& operand : elements.operands) operand.strides.push_back(0);
+    }
+    elements.shape.back() *= shape[axis];
+    for (std::size_t i = 0; i < operands.size(); ++i) elements.operands[i].strides.back() = operands[i].strides[axis];
+  }
+  if (elements.shape.size() > first) return;
+  elements.shape.push_back(1);
+  for (Operand& operand : elements.operands) operand.strides.push_back(0);
+}
+
+// Records the expression and broadcasts what it loads. The result has no axes yet.
+Elements record_elements(const Expr& expression, Values& operands) {
+  Elements elements{.tape = record(expression, operands)};
+  for (Value& operand : operands) {
+    operand = operand.broadcast_to(expression.shape());
+    elements.operands.push_back({operand.buffer, operand.dtype, operand.offset, {}});
+  }
+  return elements;
+}
+
+}  // namespace
+
+Value Builder::add_buffer(Buffer::Role role, std::size_t index, DType dtype, const Shape& shape) {
+  const std::size_t bytes = element_count(shape) * size_of(dtype);
+  graph_.buffers.push_back({role, static_cast<int>(index), bytes});
+  return {static_cast<int>(graph_.buffers.size()) - 1, dtype, shape, dense_strides(shape)};
+}
+
+Value Builder::input(const TensorType& type) {
+  Value value = add_buffer(Buffer::Role::input, graph_.inputs.size(), type.dtype, type.shape);
+  if (!type.strides.empty()) value.strides = type.strides;
+  graph_.inputs.push_back(type);
+  return value;
+}
+
+Value Builder::constant(const Tensor& tensor) {
+  graph_.constants.push_back(tensor.copy());
+  return add_buffer(Buffer::Role::constant, graph_.constants.size() - 1, tensor.dtype(), tensor.shape());
+}
+
+Expr Builder::hoist_broadcasts(const Expr& expression, std::int64_t positions) {
+  // Below this, one more primitive costs more than the repeated work.
+  constexpr std::int64_t fewest_positions = 2048;
+  if (!preferences_.hoist_broadcasts || positions < fewest_positions || expression.node().arguments.empty()) {
+    return expression;
+  }
+  if (element_count(expression.shape()) * 16 <= positions) return map(expression);
+  Expr::Node node = expression.node();
+  for (Expr& argument : node.arguments) argument = hoist_broadcasts(argument, positions);
+  return Expr(std::move(node));
+}
+
+Value Builder::map(const Expr& expression) {
+  const Shape& shape = expression.shape();
+  const Value result = add_buffer(Buffer::Role::scratch, 0, expression.dtype(), shape);
+  if (result.size() == 0) return result;
+  Values operands;
+  Elements elements = record_elements(hoist_broadcasts(expression, result.size()), operands);
+  append_axes(elements, operands, shape, axes_from(0, result.rank()));
+  graph_.primitives.emplace_back(Map{std::move(elements), result.buffer});
+  return result;
+}
+
+Value Builder::reduce(Fold fold, const Expr& expression, const Axes& axes, const std::function<Expr(Expr)>& epilogue) {
+  const Shape& shape = expression.shape();
+  const DType lane = lane_of(expression.dtype());
+  Shape result_shape = shape;
+  Axes kept = axes_from(0, static_cast<int>(shape.size()));
+  for (const int axis : axes) {
+    result_shape[axis] = 1;
+    std::erase(kept, axis);
+  }
+  Values folded;
+  Tape after = record(epilogue(Value{.dtype = lane}), folded);
+  const Value result = add_buffer(Buffer::Role::scratch, 0, after.dtype(), result_shape);
+  if (result.size() == 0) return result;
+
+  Values operands;
+  Elements elements = record_elements(hoist_broadcasts(expression.to(lane), element_count(shape)), operands);
+  append_axes(elements, operands, shape, kept);
+  const int kept_rank = static_cast<int>(elements.shape.size());
+  append_axes(elements, operands, shape, axes);
+  graph_.primitives.emplace_back(
+      Reduce{std::move(elements), kept_rank, std::move(fold), std::move(after), result.buffer});
+  return result;
+}
+
+Value Builder::reshape(const Value& value, const Shape& shape) {
+  require(element_count(shape) == value.size(), "shape {} cannot hold the {} elements of shape {}", shape, value.size(),
+          value.shape);
+  const std::optional<Value> view = value.reshaped(shape);
+  return view ? *view : *map(value).reshaped(shape);
+}
+
+Graph Builder::finish(const Values& outputs) && {
+  for (Value value : outputs) {
+    const Buffer& buffer = graph_.buffers[value.buffer];
+    const bool is_whole_buffer = value.offset == 0 && is_dense(value.shape, value.strides) &&
+                                 buffer.bytes == value.size() * size_of(value.dtype);
+    if (buffer.role != Buffer::Role::scratch || !is_whole_buffer) value = map(value);
+    graph_.buffers[value.buffer].role = Buffer::Role::output;
+    graph_.buffers[value.buffer].index = static_cast<int>(graph_.outputs.size());
+    graph_.outputs.push_back({value.dtype, value.shape});
+  }
+  remove_dead_primitives(graph_);
+  plan_scratch(graph_);
+  return std::move(graph_);
+}
+
+}  // namespace opkiln

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+
+#include "graph/expr.hpp"
+#include "graph/graph.hpp"
+
+namespace opkiln {
+
+// How a back end likes its graphs.
+struct Preferences {
+  // Compute the part of an expression that is broadcast in a primitive of its own, once, and not at every position.
+  // It pays where a primitive costs little to start.
+  bool hoist_broadcasts = false;
+};
+
+// Builds a Graph, one primitive at a time.
+class Builder {
+ public:
+  explicit Builder(Preferences preferences = {}) : preferences_(preferences) {}
+
+  Value input(const TensorType& type);
+  Value constant(const Tensor& tensor);
+
+  // The expression at every position of its shape, in a new dense buffer.
+  Value map(const Expr& expression);
+
+  // Folds the expression over the axes, which stay in the result with size 1. `epilogue` gets each folded value in its
+  // lane type, and may combine it only with numbers.
+  Value reduce(Fold fold, const Expr& expression, const Axes& axes, const std::function<Expr(Expr)>& epilogue);
+
+  // A view where strides allow, and otherwise a copy.
+  Value reshape(const Value& value, const Shape& shape);
+
+  // The graph that computes these outputs and nothing else, with its memory planned.
+  Graph finish(const Values& outputs) &&;
+
+ private:
+  Value add_buffer(Buffer::Role role, std::size_t index, DType dtype, const Shape& shape);
+  Expr hoist_broadcasts(const Expr& expression, std::int64_t positions);
+
+  Preferences preferences_;
+  Graph graph_;
+};
+
+}  // namespace opkiln

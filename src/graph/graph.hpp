@@ -1,0 +1,85 @@
+// What back ends compile: primitives over buffers. No ONNX name gets this far.
+#pragma once
+
+#include <variant>
+
+#include "core/shape.hpp"
+#include "graph/tape.hpp"
+
+namespace opkiln {
+
+struct Buffer {
+  enum class Role { input, output, constant, scratch };
+
+  Role role;
+  // Into the run's inputs or outputs, or the graph's constants or scratch slots.
+  int index;
+  std::size_t bytes;
+};
+
+// The element at coordinates c is at offset + c . strides in the buffer, counted in elements.
+struct Operand {
+  int buffer;
+  DType dtype;
+  std::int64_t offset;
+  Shape strides;
+};
+
+// A tape evaluated at every position of a shape. Axes that can be merged have been, and at least one is left.
+struct Elements {
+  Shape shape;
+  std::vector<Operand> operands;
+  Tape tape;
+
+  std::int64_t size() const { return element_count(shape); }
+};
+
+// Writes the elements to a dense buffer.
+struct Map {
+  Elements elements;
+  int output;
+};
+
+// A fold of formula/folds.hpp.
+struct Fold {
+  std::string name;
+  double parameter = 0;
+  Subnormals subnormals = Subnormals::may_flush;
+};
+
+// Folds the elements over every axis after the first `kept`, of which there is at least one of each, and writes the
+// epilogue of each result to a dense buffer. The epilogue's only operand is that result.
+struct Reduce {
+  Elements elements;
+  int kept;
+  Fold fold;
+  Tape epilogue;
+  int output;
+
+  std::int64_t outputs() const { return element_count(std::span(elements.shape).first(kept)); }
+  std::int64_t length() const { return element_count(std::span(elements.shape).subspan(kept)); }
+};
+
+using Primitive = std::variant<Map, Reduce>;
+
+// The buffers that a primitive reads, and the one that it writes.
+std::vector<int> reads_of(const Primitive& primitive);
+int output_of(const Primitive& primitive);
+
+std::string to_string(const Primitive& primitive);
+
+struct Graph {
+  std::vector<TensorType> inputs;
+  std::vector<TensorType> outputs;
+  std::vector<Tensor> constants;
+  // The bytes in each slot. Scratch buffers that are never live at the same time share one.
+  std::vector<std::size_t> scratch;
+  std::vector<Buffer> buffers;
+  // In the order that they run. None has an empty output.
+  std::vector<Primitive> primitives;
+};
+
+// Whether an output may be the very same memory as an input: each element is read only to compute its replacement.
+bool can_run_in_place(const Graph& graph, int input, int output);
+
+}  // namespace opkiln

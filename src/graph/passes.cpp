@@ -1,0 +1,61 @@
+#include "graph/passes.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace opkiln {
+
+void remove_dead_primitives(Graph& graph) {
+  std::vector<bool> needed(graph.buffers.size());
+  std::vector<Primitive> live;
+  for (std::size_t i = graph.primitives.size(); i-- > 0;) {
+    const int output = output_of(graph.primitives[i]);
+    if (!needed[output] && graph.buffers[output].role != Buffer::Role::output) continue;
+    for (const int buffer : reads_of(graph.primitives[i])) needed[buffer] = true;
+    live.push_back(std::move(graph.primitives[i]));
+  }
+  std::ranges::reverse(live);
+  graph.primitives = std::move(live);
+}
+
+void plan_scratch(Graph& graph) {
+  const auto touched_by = [&](std::size_t i) {
+    std::vector<int> buffers = reads_of(graph.primitives[i]);
+    buffers.push_back(output_of(graph.primitives[i]));
+    std::ranges::sort(buffers);
+    buffers.erase(std::ranges::unique(buffers).begin(), buffers.end());
+    std::erase_if(buffers, [&](int buffer) { return graph.buffers[buffer].role != Buffer::Role::scratch; });
+    return buffers;
+  };
+  std::vector<std::size_t> last_use(graph.buffers.size());
+  for (std::size_t i = 0; i < graph.primitives.size(); ++i) {
+    for (const int buffer : touched_by(i)) last_use[buffer] = i;
+  }
+  for (Buffer& buffer : graph.buffers) {
+    if (buffer.role == Buffer::Role::scratch) buffer.index = -1;
+  }
+
+  std::multimap<std::size_t, int> free_slots;  // By size.
+  for (std::size_t i = 0; i < graph.primitives.size(); ++i) {
+    const std::vector<int> buffers = touched_by(i);
+    for (const int id : buffers) {
+      Buffer& buffer = graph.buffers[id];
+      if (buffer.index >= 0) continue;
+      if (free_slots.empty()) {
+        free_slots.emplace(0, graph.scratch.size());
+        graph.scratch.push_back(0);
+      }
+      // The smallest slot that fits, or else the largest, which grows.
+      auto slot = free_slots.lower_bound(buffer.bytes);
+      if (slot == free_slots.end()) --slot;
+      buffer.index = slot->second;
+      graph.scratch[buffer.index] = std::max(slot->first, buffer.bytes);
+      free_slots.erase(slot);
+    }
+    for (const int id : buffers) {
+      if (last_use[id] == i) free_slots.emplace(graph.scratch[graph.buffers[id].index], graph.buffers[id].index);
+    }
+  }
+}
+
+}  // namespace opkiln

@@ -1,0 +1,46 @@
+#include "ops/table.hpp"
+
+namespace opkiln {
+namespace {
+
+const OperatorTable& operators() {
+  static const OperatorTable table = [] {
+    OperatorTable all;
+    for (const auto family : {activation_operators, generator_operators, normalization_operators, pooling_operators}) {
+      all.merge(family());
+    }
+    return all;
+  }();
+  return table;
+}
+
+}  // namespace
+
+std::string_view without_domain(std::string_view name) {
+  constexpr std::string_view prefix = "ai.onnx.";
+  return name.starts_with(prefix) ? name.substr(prefix.size()) : name;
+}
+
+std::vector<std::string> operator_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, lowering] : operators()) names.emplace_back(name);
+  return names;
+}
+
+Values lower(const Operator& op, std::vector<std::optional<Value>> inputs, Builder& builder) {
+  const Schema& schema = schema_of(op.name, op.opset);
+  const auto row = operators().find(schema.name);
+  if (row == operators().end()) unsupported("{} is not among opkiln's operators", schema.name);
+  return in_context(schema.name, [&] {
+    Node node(op, schema, std::move(inputs), builder);
+    Values outputs = row->second(node);
+    node.check_all_read();
+    require(op.outputs <= std::ssize(outputs), "{} outputs were asked for, but these attributes give {}", op.outputs,
+            outputs.size());
+    if (op.outputs > 0) outputs.resize(op.outputs);
+    node.check_outputs(outputs);
+    return outputs;
+  });
+}
+
+}  // namespace opkiln

@@ -1,0 +1,167 @@
+#include "reference/backend.hpp"
+
+#include <cstring>
+
+#include "core/error.hpp"
+#include "core/float_mode.hpp"
+#include "reference/expressions.hpp"
+
+namespace opkiln::reference {
+namespace {
+
+// The buffers of one run. Float32 scratch is held as float64, so that intermediate results lose nothing.
+class Memory {
+ public:
+  Memory(const Graph& graph, const Binding* inputs, const Binding* outputs) : unrounded_(graph.buffers.size()) {
+    for (const Buffer& buffer : graph.buffers) {
+      void* data = nullptr;
+      if (buffer.role == Buffer::Role::input) data = inputs[buffer.index].host;
+      if (buffer.role == Buffer::Role::output) data = outputs[buffer.index].host;
+      if (buffer.role == Buffer::Role::constant) data = graph.constants[buffer.index].data();
+      if (buffer.role == Buffer::Role::scratch && buffer.index >= 0) {
+        data = scratch_.emplace_back(Tensor::empty(DType::uint8, {static_cast<std::int64_t>(buffer.bytes)})).data();
+        unrounded_[data_.size()].resize(buffer.bytes / sizeof(float));
+      }
+      data_.push_back(static_cast<char*>(data));
+    }
+  }
+
+  Number load(int buffer, DType dtype, std::int64_t offset) const {
+    const Number stored = load_element(dtype, data_[buffer], offset);
+    if (dtype != DType::float32 || unrounded_[buffer].empty()) return stored;
+    // The elements may have been written as bits or as another type, which leaves no unrounded value.
+    const double unrounded = unrounded_[buffer][offset];
+    return to_bits(unrounded, dtype) == to_bits(stored, dtype) ? unrounded : stored;
+  }
+
+  void store(int buffer, DType dtype, std::int64_t offset, Number value) {
+    store_element(dtype, data_[buffer], offset, value);
+    if (dtype == DType::float32 && !unrounded_[buffer].empty()) unrounded_[buffer][offset] = to_double(value);
+  }
+
+  char* address(int buffer, DType dtype, std::int64_t offset) const {
+    return data_[buffer] + offset * static_cast<std::int64_t>(size_of(dtype));
+  }
+
+ private:
+  std::vector<char*> data_;
+  std::vector<Tensor> scratch_;
+  std::vector<std::vector<double>> unrounded_;
+};
+
+class Interpreter {
+ public:
+  explicit Interpreter(const Tape& tape) : tape_(tape), values_(tape.steps.size()) {
+    for (const Step& step : tape.steps) {
+      expressions_.push_back(step.kind == Step::Kind::formula ? expression_named(step.name) : nullptr);
+    }
+  }
+
+  // `load` gives the element of an operand by its number.
+  template <class Load>
+  Number evaluate(const Load& load) {
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      const Step& step = tape_.steps[i];
+      arguments_.clear();
+      for (const int argument : step.arguments) arguments_.push_back(values_[argument]);
+      if (step.kind == Step::Kind::load) values_[i] = load(step.source);
+      if (step.kind == Step::Kind::scalar) values_[i] = tape_.scalars[step.source];
+      if (step.kind == Step::Kind::convert) {
+        // Truncation is a step function, so it has to see the float that the kernels see.
+        const DType from = tape_.steps[step.arguments[0]].dtype;
+        values_[i] = convert(is_float(step.dtype) ? arguments_[0] : convert(arguments_[0], from), step.dtype);
+      }
+      if (step.kind == Step::Kind::formula) {
+        values_[i] = expressions_[i](arguments_.data(), step.dtype);
+        if (!std::holds_alternative<double>(values_[i])) values_[i] = convert(values_[i], step.dtype);
+      }
+    }
+    return values_.back();
+  }
+
+  Number evaluate(const Elements& elements, const Memory& memory, std::int64_t position) {
+    return evaluate([&](int source) {
+      const Operand& operand = elements.operands[source];
+      return memory.load(operand.buffer, operand.dtype,
+                         operand.offset + offset_at(elements.shape, operand.strides, position));
+    });
+  }
+
+ private:
+  const Tape& tape_;
+  std::vector<Expression> expressions_;
+  std::vector<Number> values_;
+  std::vector<Number> arguments_;
+};
+
+void run_primitive(const Map& map, Memory& memory) {
+  const Elements& elements = map.elements;
+  const DType dtype = elements.tape.dtype();
+  Interpreter interpreter(elements.tape);
+  for (std::int64_t position = 0, size = elements.size(); position < size; ++position) {
+    memory.store(map.output, dtype, position, interpreter.evaluate(elements, memory, position));
+    if (elements.tape.steps.back().kind != Step::Kind::load) continue;
+    // A plain copy keeps every bit, a NaN's payload too.
+    const Operand& operand = elements.operands[0];
+    const std::int64_t offset = operand.offset + offset_at(elements.shape, operand.strides, position);
+    std::memmove(memory.address(map.output, dtype, position), memory.address(operand.buffer, dtype, offset),
+                 size_of(dtype));
+  }
+}
+
+void run_primitive(const Reduce& reduce, Memory& memory) {
+  const FoldExpression fold = fold_named(reduce.fold.name);
+  const DType lane = reduce.elements.tape.dtype();
+  Interpreter prologue(reduce.elements.tape);
+  Interpreter epilogue(reduce.epilogue);
+  std::vector<Number> row(reduce.length());
+  std::int64_t position = 0;
+  for (std::int64_t output = 0, outputs = reduce.outputs(); output < outputs; ++output) {
+    for (Number& element : row) element = prologue.evaluate(reduce.elements, memory, position++);
+    const Number folded = fold(row, reduce.fold.parameter, lane);
+    memory.store(reduce.output, reduce.epilogue.dtype(), output, epilogue.evaluate([&](int) { return folded; }));
+  }
+}
+
+class Loops : public Executable {
+ public:
+  explicit Loops(Graph graph) : graph_(std::move(graph)) {}
+
+  void run(const Binding* inputs, const Binding* outputs) const override {
+    const StandardFloatMode float_mode;
+    Memory memory(graph_, inputs, outputs);
+    for (const Primitive& primitive : graph_.primitives) {
+      std::visit([&](const auto& each) { run_primitive(each, memory); }, primitive);
+    }
+  }
+
+  std::vector<Explanation::Kernel> explain() const override {
+    std::vector<Explanation::Kernel> kernels;
+    kernels.reserve(graph_.primitives.size());
+    for (const Primitive& primitive : graph_.primitives) kernels.push_back({"loop", to_string(primitive), "1 thread"});
+    return kernels;
+  }
+
+ private:
+  Graph graph_;
+};
+
+class ReferenceBackend : public Backend {
+ public:
+  const DeviceInfo& info() const override { return info_; }
+
+  std::unique_ptr<Executable> compile(const Graph& graph) override { return std::make_unique<Loops>(graph); }
+
+  std::unique_ptr<Executable> compile_probe(Probe /*probe*/, std::size_t /*bytes*/) override {
+    unsupported("the reference has no speed limit to measure");
+  }
+
+ private:
+  DeviceInfo info_{DeviceKind::reference, "float64", "plain loops on 1 thread"};
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> make_backend() { return std::make_shared<ReferenceBackend>(); }
+
+}  // namespace opkiln::reference

@@ -1,0 +1,132 @@
+#include <numeric>
+
+#include "core/error.hpp"
+#include "core/small_array.hpp"
+#include "runtime/state.hpp"
+
+namespace opkiln {
+namespace {
+
+using Span = Plan::State::Span;
+
+Span span_of(const TensorType& type) {
+  const std::int64_t count = element_count(type.shape);
+  if (count == 0) return {};
+  const Extent extent = type.strides.empty() ? Extent{0, count - 1} : extent_of(type.shape, type.strides, 0, count - 1);
+  const auto size = static_cast<std::int64_t>(size_of(type.dtype));
+  return {extent.low * size, (extent.high + 1) * size};
+}
+
+DeviceMemory::Place place_of(const Binding& binding) {
+  return binding.memory != nullptr ? binding.memory->place()
+                                   : DeviceMemory::Place{nullptr, reinterpret_cast<std::intptr_t>(binding.host)};
+}
+
+bool overlap(DeviceMemory::Place a, Span a_span, DeviceMemory::Place b, Span b_span) {
+  return a.buffer == b.buffer && std::max(a.offset + a_span.begin, b.offset + b_span.begin) <
+                                     std::min(a.offset + a_span.end, b.offset + b_span.end);
+}
+
+Binding binding_of(const Tensor& tensor) { return {tensor.data(), tensor.device_memory()}; }
+
+// Checks the tensors against the plan's types, skipping the optional inputs that are left out.
+void bind_checked(const Backend& backend, std::string_view role, std::span<const Tensor> tensors,
+                  const std::vector<TensorType>& types, Binding* bindings) {
+  std::size_t count = 0;
+  for (const Tensor& tensor : tensors) {
+    if (!tensor || count++ >= types.size()) continue;
+    if (tensor.type() != types[count - 1]) {
+      invalid("{} {} is {}, but the plan was prepared for {}", role, count - 1, to_string(tensor.type()),
+              to_string(types[count - 1]));
+    }
+    require(tensor.on_host() || backend.owns(*tensor.device_memory()),
+            "{} {} is on another device: bring it over with to_host() or Device::upload", role, count - 1);
+    bindings[count - 1] = binding_of(tensor);
+  }
+  require(count == types.size(), "the plan has {} {}s, but {} were given", types.size(), role, count);
+}
+
+// Runs with the inputs first copied aside, for outputs that would overwrite them too early.
+void run_on_copies(const Plan::State& plan, const Binding* inputs, const Binding* outputs) {
+  std::vector<Tensor> copies;
+  std::vector<Binding> bindings;
+  for (std::size_t i = 0; i < plan.inputs.size(); ++i) {
+    const auto [begin, end] = plan.input_spans[i];
+    if (inputs[i].memory != nullptr) {
+      bindings.push_back(binding_of(copies.emplace_back(allocate_tensor(*plan.backend, plan.inputs[i]))));
+      plan.backend->copy(*inputs[i].memory, *bindings.back().memory, end);
+    } else {
+      const Tensor bytes = Tensor::wrap(static_cast<char*>(inputs[i].host) + begin, {DType::uint8, {end - begin}});
+      bindings.push_back({static_cast<char*>(copies.emplace_back(bytes.copy()).data()) - begin, nullptr});
+    }
+  }
+  plan.executable->run(bindings.data(), outputs);
+}
+
+}  // namespace
+
+Plan::State::State(std::shared_ptr<Backend> owner, const Graph& graph, std::unique_ptr<Executable> compiled)
+    : backend(std::move(owner)),
+      executable(std::move(compiled)),
+      inputs(graph.inputs),
+      outputs(graph.outputs),
+      scratch_bytes(std::reduce(graph.scratch.begin(), graph.scratch.end())) {
+  for (const TensorType& type : inputs) input_spans.push_back(span_of(type));
+  for (const TensorType& type : outputs) output_spans.push_back(span_of(type));
+  for (const Tensor& constant : graph.constants) constant_bytes += constant.bytes();
+  for (int output = 0; output < std::ssize(outputs); ++output) {
+    for (int input = 0; input < std::ssize(inputs); ++input) in_place.push_back(can_run_in_place(graph, input, output));
+  }
+}
+
+void Plan::State::run(const Binding* input_bindings, const Binding* output_bindings) const {
+  bool safe = true;
+  for (std::size_t o = 0; o < outputs.size(); ++o) {
+    const DeviceMemory::Place output = place_of(output_bindings[o]);
+    for (std::size_t other = 0; other < o; ++other) {
+      require(!overlap(output, output_spans[o], place_of(output_bindings[other]), output_spans[other]),
+              "outputs {} and {} share memory", other, o);
+    }
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const DeviceMemory::Place input = place_of(input_bindings[i]);
+      if (!overlap(output, output_spans[o], input, input_spans[i])) continue;
+      safe &= input.offset == output.offset && in_place[o * inputs.size() + i];
+    }
+  }
+  safe ? executable->run(input_bindings, output_bindings) : run_on_copies(*this, input_bindings, output_bindings);
+}
+
+Tensor allocate_tensor(Backend& backend, TensorType type) {
+  if (!backend.has_memory()) return Tensor::empty(type.dtype, std::move(type.shape));
+  auto memory = backend.allocate(element_count(type.shape) * size_of(type.dtype));
+  return {std::move(type), std::move(memory)};
+}
+
+const std::vector<TensorType>& Plan::input_types() const { return state_->inputs; }
+const std::vector<TensorType>& Plan::output_types() const { return state_->outputs; }
+
+std::vector<Tensor> Plan::run(std::span<const Tensor> inputs) const {
+  const bool on_host = std::ranges::all_of(inputs, &Tensor::on_host);
+  std::vector<Tensor> outputs;
+  outputs.reserve(state_->outputs.size());
+  for (const TensorType& type : state_->outputs) {
+    outputs.push_back(on_host ? Tensor::empty(type.dtype, type.shape) : allocate_tensor(*state_->backend, type));
+  }
+  run(inputs, outputs);
+  return outputs;
+}
+
+void Plan::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
+  const State& plan = *state_;
+  SmallArray<Binding> bindings(plan.inputs.size() + plan.outputs.size());
+  Binding* const output_bindings = bindings.data() + plan.inputs.size();
+  bind_checked(*plan.backend, "input", inputs, plan.inputs, bindings.data());
+  bind_checked(*plan.backend, "output", outputs, plan.outputs, output_bindings);
+  plan.run(bindings.data(), output_bindings);
+}
+
+Explanation Plan::explain() const {
+  return {state_->executable->explain(), state_->scratch_bytes, state_->constant_bytes};
+}
+
+}  // namespace opkiln
