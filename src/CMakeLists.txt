@@ -1,6 +1,6 @@
 # libopkiln. Every .cpp file in these folders belongs to it.
 file(GLOB sources CONFIGURE_DEPENDS
-  core/*.cpp graph/*.cpp ops/*.cpp cpu/*.cpp webgpu/*.cpp reference/*.cpp runtime/*.cpp io/*.cpp)
+  core/*.cpp graph/*.cpp ops/*.cpp cpu/*.cpp webgpu/*.cpp webgpu/shaders/*.cpp reference/*.cpp runtime/*.cpp io/*.cpp)
 add_library(opkiln SHARED ${sources})
 add_library(opkiln::opkiln ALIAS opkiln)
 target_compile_features(opkiln PUBLIC cxx_std_20)
@@ -18,7 +18,15 @@ add_library(opkiln_internal INTERFACE)
 target_include_directories(opkiln_internal INTERFACE .)
 target_link_libraries(opkiln_internal INTERFACE opkiln fmt::fmt)
 
-add_custom_target(opkiln_generated)
+# Each WGSL file becomes a string literal that C++ can #include.
+file(GLOB shaders CONFIGURE_DEPENDS webgpu/wgsl/*.wgsl)
+foreach(shader IN LISTS shaders)
+  cmake_path(GET shader FILENAME name)
+  file(READ ${shader} text)
+  file(CONFIGURE OUTPUT generated/wgsl/${name}.inc CONTENT "R\"wgsl(@text@)wgsl\"\n" @ONLY)
+endforeach()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shaders})
+target_include_directories(opkiln PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 add_subdirectory(cpu/simd)
 add_subdirectory(check)

@@ -52,6 +52,8 @@ class KernelSequence : public Executable {
     return kernels;
   }
 
+  std::size_t scratch_bytes() const override { return scratch_bytes_; }
+
  private:
   Graph graph_;
   std::vector<std::unique_ptr<Kernel>> kernels_;
@@ -110,8 +112,8 @@ class CpuBackend : public Backend {
     return std::make_unique<KernelSequence>(graph, machine_);
   }
 
-  std::unique_ptr<Executable> compile_probe(Probe probe, std::size_t bytes) override {
-    return std::make_unique<MemoryProbe>(probe, bytes, machine_);
+  std::unique_ptr<Executable> compile_probe(Probe probe, const Graph& graph) override {
+    return std::make_unique<MemoryProbe>(probe, graph.buffers[0].bytes, machine_);
   }
 
  private:

@@ -1,8 +1,8 @@
 // A primitive compiled for the CPU.
 #pragma once
 
+#include "core/thread_pool.hpp"
 #include "cpu/program.hpp"
-#include "cpu/thread_pool.hpp"
 #include "opkiln/plan.hpp"
 
 namespace opkiln::cpu {

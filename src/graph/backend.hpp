@@ -25,6 +25,8 @@ class Executable {
   virtual void run(const Binding* inputs, const Binding* outputs) const = 0;
 
   virtual std::vector<Explanation::Kernel> explain() const = 0;
+  // What a run borrows from the pool.
+  virtual std::size_t scratch_bytes() const { return 0; }
 };
 
 // Thread-safe. The defaults suit a back end that works in host memory.
@@ -36,9 +38,8 @@ class Backend {
   virtual Preferences preferences() const { return {}; }
 
   virtual std::unique_ptr<Executable> compile(const Graph& graph) = 0;
-  // Copies or reads one input of `bytes`. A read writes a few bytes of its one output, of probe_read_bytes.
-  virtual std::unique_ptr<Executable> compile_probe(Probe probe, std::size_t bytes) = 0;
-  static constexpr std::size_t probe_read_bytes = 64;
+  // For a graph with no primitive, and an input and an output as its buffers. A read's output has a checksum's room.
+  virtual std::unique_ptr<Executable> compile_probe(Probe probe, const Graph& graph) = 0;
 
   // Whether the back end has memory of its own, apart from the host's.
   virtual bool has_memory() const { return false; }

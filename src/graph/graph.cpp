@@ -21,6 +21,12 @@ int output_of(const Primitive& primitive) {
   return std::visit([](const auto& each) { return each.output; }, primitive);
 }
 
+std::vector<const Tape*> tapes_of(const Primitive& primitive) {
+  std::vector<const Tape*> tapes = {&elements_of(primitive).tape};
+  if (const auto* reduce = std::get_if<Reduce>(&primitive)) tapes.push_back(&reduce->epilogue);
+  return tapes;
+}
+
 std::string to_string(const Primitive& primitive) {
   const Elements& elements = elements_of(primitive);
   std::string text = fmt::format("{} over {}", to_string(elements.tape), elements.shape);

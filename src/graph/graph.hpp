@@ -66,6 +66,8 @@ using Primitive = std::variant<Map, Reduce>;
 std::vector<int> reads_of(const Primitive& primitive);
 int output_of(const Primitive& primitive);
 
+std::vector<const Tape*> tapes_of(const Primitive& primitive);
+
 std::string to_string(const Primitive& primitive);
 
 struct Graph {

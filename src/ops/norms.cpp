@@ -29,9 +29,14 @@ Value lp_norm(Builder& builder, const Value& x, const Axes& axes, double p) {
 
 Moments moments(Builder& builder, const Expr& x, const Axes& axes, Subnormals subnormals) {
   const bool keep = subnormals == Subnormals::keep;
-  const auto average = [&](const Expr& sum) { return (sum / length_over(x.shape(), axes)).keeping_subnormals(keep); };
-  const Value mean = builder.reduce({"sum", 0, subnormals}, x, axes, average);
-  return {mean, builder.reduce({"sum_of_squares", 0, subnormals}, (x - mean).keeping_subnormals(keep), axes, average)};
+  const auto length = static_cast<double>(length_over(x.shape(), axes));
+  const Value mean = builder.reduce({"sum", 0, subnormals}, x, axes,
+                                    [&](const Expr& sum) { return (sum / length).keeping_subnormals(keep); });
+  // By way of the norm, since the sum of the squares may overflow where their mean does not.
+  const Value variance =
+      builder.reduce({"euclidean_norm"}, (x - mean).keeping_subnormals(keep), axes,
+                     [&](const Expr& norm) { return (norm / length * norm).keeping_subnormals(keep); });
+  return {mean, variance};
 }
 
 }  // namespace opkiln

@@ -152,7 +152,7 @@ class ReferenceBackend : public Backend {
 
   std::unique_ptr<Executable> compile(const Graph& graph) override { return std::make_unique<Loops>(graph); }
 
-  std::unique_ptr<Executable> compile_probe(Probe /*probe*/, std::size_t /*bytes*/) override {
+  std::unique_ptr<Executable> compile_probe(Probe /*probe*/, const Graph& /*graph*/) override {
     unsupported("the reference has no speed limit to measure");
   }
 

@@ -79,10 +79,11 @@ Plan Device::prepare_for(const Operator& op, std::span<const Tensor> inputs) con
 
 Plan Device::prepare_probe(Probe probe, std::size_t bytes) const {
   require(bytes > 0 && bytes % 65536 == 0, "a probe takes a multiple of 64 KiB, not {} bytes", bytes);
-  const auto output_bytes = probe == Probe::copy ? bytes : Backend::probe_read_bytes;
+  const std::size_t output_bytes = probe == Probe::copy ? bytes : 64;
   const Graph graph{.inputs = {normalized({DType::uint8, {static_cast<std::int64_t>(bytes)}})},
-                    .outputs = {{DType::uint8, {static_cast<std::int64_t>(output_bytes)}}}};
-  return Plan(std::make_shared<Plan::State>(state_->backend, graph, state_->backend->compile_probe(probe, bytes)));
+                    .outputs = {{DType::uint8, {static_cast<std::int64_t>(output_bytes)}}},
+                    .buffers = {{Buffer::Role::input, 0, bytes}, {Buffer::Role::output, 0, output_bytes}}};
+  return Plan(std::make_shared<Plan::State>(state_->backend, graph, state_->backend->compile_probe(probe, graph)));
 }
 
 Tensor Device::empty(DType dtype, Shape shape) const {

@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include "core/error.hpp"
 #include "core/small_array.hpp"
 #include "runtime/state.hpp"
@@ -66,11 +64,7 @@ void run_on_copies(const Plan::State& plan, const Binding* inputs, const Binding
 }  // namespace
 
 Plan::State::State(std::shared_ptr<Backend> owner, const Graph& graph, std::unique_ptr<Executable> compiled)
-    : backend(std::move(owner)),
-      executable(std::move(compiled)),
-      inputs(graph.inputs),
-      outputs(graph.outputs),
-      scratch_bytes(std::reduce(graph.scratch.begin(), graph.scratch.end())) {
+    : backend(std::move(owner)), executable(std::move(compiled)), inputs(graph.inputs), outputs(graph.outputs) {
   for (const TensorType& type : inputs) input_spans.push_back(span_of(type));
   for (const TensorType& type : outputs) output_spans.push_back(span_of(type));
   for (const Tensor& constant : graph.constants) constant_bytes += constant.bytes();
@@ -126,7 +120,7 @@ void Plan::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) 
 }
 
 Explanation Plan::explain() const {
-  return {state_->executable->explain(), state_->scratch_bytes, state_->constant_bytes};
+  return {state_->executable->explain(), state_->executable->scratch_bytes(), state_->constant_bytes};
 }
 
 }  // namespace opkiln

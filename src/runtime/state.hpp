@@ -26,7 +26,6 @@ struct Plan::State {
   std::vector<Span> output_spans;
   std::vector<bool> in_place;  // At output * inputs.size() + input.
 
-  std::size_t scratch_bytes = 0;
   std::size_t constant_bytes = 0;
 };
 

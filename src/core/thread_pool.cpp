@@ -1,4 +1,4 @@
-#include "cpu/thread_pool.hpp"
+#include "core/thread_pool.hpp"
 
 #include <hwy/cache_control.h>
 #include <sched.h>
@@ -16,7 +16,7 @@
 #include "core/fork.hpp"
 #include "core/shape.hpp"
 
-namespace opkiln::cpu {
+namespace opkiln {
 namespace {
 
 // Long enough to bridge the gap between two calls from Python.
@@ -176,4 +176,4 @@ void ThreadPool::run(const Loop& loop) {
   crew_->run(loop);
 }
 
-}  // namespace opkiln::cpu
+}  // namespace opkiln

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-namespace opkiln::cpu {
+namespace opkiln {
 
 // The threads that this process may use: its affinity, within its cgroup's quota.
 int available_threads();
@@ -51,4 +51,4 @@ class ThreadPool {
   std::unique_ptr<Crew> crew_;  // Started on first use.
 };
 
-}  // namespace opkiln::cpu
+}  // namespace opkiln

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "opkiln/device.hpp"
+#include "webgpu/handle.hpp"
+
+namespace opkiln::webgpu {
+
+struct OpenedDevice {
+  Handle<WGPUDevice> device;
+  DeviceInfo info;
+};
+
+// Opens the adapter that the options choose, with all its limits unless they ask for the baseline.
+OpenedDevice open_device(const DeviceOptions& options);
+
+}  // namespace opkiln::webgpu

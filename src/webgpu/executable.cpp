@@ -1,0 +1,190 @@
+#include "webgpu/executable.hpp"
+
+#include <numeric>
+
+#include "core/error.hpp"
+
+namespace opkiln::webgpu {
+namespace {
+
+// Shaders count elements in 32 bits, and step a little past the end.
+constexpr std::int64_t max_gpu_elements = (std::int64_t{1} << 32) - (1 << 20);
+
+void check_fits(std::int64_t elements) {
+  if (elements > max_gpu_elements) unsupported("{} elements are past WebGPU's limit of {}", elements, max_gpu_elements);
+}
+
+const GpuMemory* memory_of(const Binding& binding) { return static_cast<const GpuMemory*>(binding.memory); }
+
+}  // namespace
+
+std::vector<Dispatch> generate_dispatches(Graph& graph, const Target& target) {
+  std::vector<Dispatch> dispatches;
+  for (const Primitive& primitive : graph.primitives) {
+    const std::size_t first = dispatches.size();
+    std::visit(
+        [&](const auto& each) {
+          check_fits(each.elements.size());
+          add_dispatches(each, graph, target, dispatches);
+        },
+        primitive);
+    for (std::size_t i = first; i < dispatches.size(); ++i) dispatches[i].work = to_string(primitive);
+  }
+  return dispatches;
+}
+
+GpuExecutable::GpuExecutable(std::shared_ptr<Heap> heap, Graph graph, Target target, Generator generator, bool batches)
+    : heap_(std::move(heap)),
+      graph_(std::move(graph)),
+      target_(std::move(target)),
+      generator_(std::move(generator)),
+      batches_(batches) {
+  for (const auto* types : {&graph_.inputs, &graph_.outputs}) {
+    for (const TensorType& type : *types) {
+      if (type.dtype == DType::float64)
+        unsupported("float64 is unsupported on WebGPU, which has no such type; use the CPU");
+      if (!type.strides.empty()) unsupported("a WebGPU plan takes dense tensors, not {}", to_string(type));
+      check_fits(element_count(type.shape));
+      tensor_bytes_.push_back(element_count(type.shape) * size_of(type.dtype));
+    }
+  }
+  for (const Tensor& constant : std::exchange(graph_.constants, {})) {
+    constants_.push_back(
+        heap_->allocate_own(constant.bytes(), {static_cast<const std::byte*>(constant.data()), constant.bytes()}));
+  }
+  if (std::ranges::count(graph_.buffers, 0, &Buffer::bytes) > 0) placeholder_ = heap_->allocate_own(buffer_padding);
+  tight_ = compile(false);
+}
+
+std::unique_ptr<GpuExecutable::Program> GpuExecutable::compile(bool loose) const {
+  auto program = std::make_unique<Program>(Program{graph_});
+  Target target = target_;
+  target.loose = loose;
+  program->dispatches = generator_(program->graph, target);
+  std::vector<std::uint32_t> words;
+  const auto lock = heap_->gpu.lock();
+  for (const Dispatch& dispatch : program->dispatches) {
+    program->pipelines.push_back(heap_->gpu.pipeline_for(dispatch));
+    words.resize(round_up(std::ssize(words), binding_alignment / 4));
+    program->uniform_offsets.push_back(4 * words.size());
+    words.insert(words.end(), dispatch.uniforms.begin(), dispatch.uniforms.end());
+  }
+  if (!words.empty()) program->uniforms = heap_->allocate_own(4 * words.size(), std::as_bytes(std::span(words)));
+  return program;
+}
+
+GpuExecutable::Program& GpuExecutable::program_for(std::span<const GpuMemory* const> tensors) const {
+  bool loose = false;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    loose |= tensors[i]->range().size < static_cast<std::size_t>(round_up(tensor_bytes_[i], buffer_padding));
+    for (std::size_t other = 0; i >= graph_.inputs.size() && other < i; ++other) {
+      loose |= tensors[other]->range().buffer == tensors[i]->range().buffer;
+    }
+  }
+  if (loose && !loose_) loose_ = compile(true);
+  return loose ? *loose_ : *tight_;
+}
+
+std::vector<WGPUBindGroup> GpuExecutable::bind(const Program& program, std::span<const GpuMemory* const> tensors,
+                                               const Memories& scratch,
+                                               std::vector<Handle<WGPUBindGroup>>& fresh) const {
+  std::vector<WGPUBindGroup> groups;
+  std::vector<BufferRange> ranges;
+  for (const Dispatch& dispatch : program.dispatches) {
+    const std::size_t index = groups.size();
+    ranges = {{program.uniforms->range().buffer, program.uniform_offsets[index], 4 * dispatch.uniforms.size()}};
+    bool cacheable = true;
+    for (const Window& window : dispatch.windows) {
+      const Buffer& buffer = program.graph.buffers[window.buffer];
+      const GpuMemory* memory = buffer.role == Buffer::Role::input      ? tensors[buffer.index]
+                                : buffer.role == Buffer::Role::output   ? tensors[graph_.inputs.size() + buffer.index]
+                                : buffer.role == Buffer::Role::constant ? constants_[buffer.index].get()
+                                                                        : scratch[buffer.index].get();
+      // An empty tensor is never read, but a binding cannot be empty: a placeholder stands in for it.
+      if (buffer.bytes == 0) {
+        ranges.push_back({placeholder_->range().buffer, 0, buffer_padding});
+        continue;
+      }
+      ranges.push_back(
+          {memory->range().buffer, memory->range().offset + window.offset, static_cast<std::uint64_t>(window.size)});
+      cacheable &= memory->origin() != GpuMemory::Origin::application;
+    }
+    const Pipeline& pipeline = *program.pipelines[index];
+    groups.push_back(cacheable ? heap_->gpu.cached_bind_group(pipeline, ranges)
+                               : fresh.emplace_back(heap_->gpu.create_bind_group(pipeline, ranges)).get());
+  }
+  return groups;
+}
+
+void GpuExecutable::encode(WGPUComputePassEncoder pass, const Program& program,
+                           const std::vector<WGPUBindGroup>& groups) {
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    wgpuComputePassEncoderSetPipeline(pass, program.pipelines[i]->pipeline.get());
+    wgpuComputePassEncoderSetBindGroup(pass, 0, groups[i], 0, nullptr);
+    wgpuComputePassEncoderDispatchWorkgroups(pass, program.dispatches[i].groups[0], program.dispatches[i].groups[1], 1);
+  }
+}
+
+void GpuExecutable::run(const Binding* inputs, const Binding* outputs) const {
+  Gpu& gpu = heap_->gpu;
+  const auto lock = gpu.lock();
+  const std::size_t input_count = graph_.inputs.size();
+  Memories staged(tensor_bytes_.size());
+  std::vector<const GpuMemory*> tensors;
+  for (std::size_t i = 0; i < tensor_bytes_.size(); ++i) {
+    const Binding& binding = i < input_count ? inputs[i] : outputs[i - input_count];
+    if (binding.memory == nullptr) staged[i] = heap_->allocate(tensor_bytes_[i]);
+    if (staged[i] && i < input_count) staged[i]->upload(binding.host, tensor_bytes_[i]);
+    tensors.push_back(staged[i] ? staged[i].get() : memory_of(binding));
+  }
+  const Program& program = program_for(tensors);
+  Memories scratch;
+  for (const std::size_t bytes : program.graph.scratch) scratch.push_back(heap_->allocate(bytes));
+  std::vector<Handle<WGPUBindGroup>> fresh;
+  const std::vector<WGPUBindGroup> groups = bind(program, tensors, scratch, fresh);
+  encode(gpu.pass(), program, groups);
+
+  for (std::size_t i = input_count; i < tensors.size(); ++i) {
+    if (staged[i]) staged[i]->download(outputs[i - input_count].host, tensor_bytes_[i]);
+  }
+  if (batches_) {
+    gpu.submit_if_due(groups.size(), std::reduce(tensor_bytes_.begin(), tensor_bytes_.end()));
+  } else {
+    gpu.submit();
+  }
+}
+
+void GpuExecutable::record(WGPUCommandEncoder encoder, const Binding* inputs, const Binding* outputs) const {
+  const auto lock = heap_->gpu.lock();
+  heap_->gpu.submit();  // Earlier runs come first.
+  std::vector<const GpuMemory*> tensors;
+  for (std::size_t i = 0; i < tensor_bytes_.size(); ++i) {
+    tensors.push_back(memory_of(i < graph_.inputs.size() ? inputs[i] : outputs[i - graph_.inputs.size()]));
+  }
+  Program& program = program_for(tensors);
+  // The pool could hand its memory to a tensor before the application submits.
+  for (std::size_t slot = program.recording_scratch.size(); slot < program.graph.scratch.size(); ++slot) {
+    program.recording_scratch.push_back(heap_->allocate_own(program.graph.scratch[slot]));
+  }
+  std::vector<Handle<WGPUBindGroup>> fresh;
+  const std::vector<WGPUBindGroup> groups = bind(program, tensors, program.recording_scratch, fresh);
+  const Handle<WGPUComputePassEncoder> pass(wgpuCommandEncoderBeginComputePass(encoder, nullptr));
+  encode(pass.get(), program, groups);
+  wgpuComputePassEncoderEnd(pass.get());
+}
+
+std::vector<Explanation::Kernel> GpuExecutable::explain() const {
+  std::vector<Explanation::Kernel> kernels;
+  kernels.reserve(tight_->dispatches.size());
+  for (const Dispatch& dispatch : tight_->dispatches) {
+    kernels.push_back({dispatch.variant, dispatch.work,
+                       fmt::format("workgroups: {}", fmt::join(dispatch.groups, " x ")), dispatch.shader});
+  }
+  return kernels;
+}
+
+std::size_t GpuExecutable::scratch_bytes() const {
+  return std::reduce(tight_->graph.scratch.begin(), tight_->graph.scratch.end());
+}
+
+}  // namespace opkiln::webgpu

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+
+#include "graph/backend.hpp"
+#include "webgpu/memory.hpp"
+
+namespace opkiln::webgpu {
+
+// A graph's dispatches with their pipelines, uniforms and constants.
+class GpuExecutable : public Executable {
+ public:
+  // Makes the dispatches for a target, and may add scratch buffers to the graph.
+  using Generator = std::function<std::vector<Dispatch>(Graph&, const Target&)>;
+
+  // With `batches`, a run's commands may wait for those of later runs before they are submitted.
+  GpuExecutable(std::shared_ptr<Heap> heap, Graph graph, Target target, Generator generator, bool batches);
+
+  void run(const Binding* inputs, const Binding* outputs) const override;
+  // Adds the run to an application's encoder. Every binding is on the GPU.
+  void record(WGPUCommandEncoder encoder, const Binding* inputs, const Binding* outputs) const;
+
+  std::vector<Explanation::Kernel> explain() const override;
+  std::size_t scratch_bytes() const override;
+
+ private:
+  using Memories = std::vector<std::shared_ptr<GpuMemory>>;
+
+  struct Program {
+    Graph graph;
+    std::vector<Dispatch> dispatches;
+    std::vector<std::shared_ptr<const Pipeline>> pipelines;
+    std::vector<std::uint64_t> uniform_offsets;
+    std::shared_ptr<GpuMemory> uniforms;
+    Memories recording_scratch;
+  };
+
+  std::unique_ptr<Program> compile(bool loose) const;
+  // The program that suits the inputs' and then the outputs' memory.
+  Program& program_for(std::span<const GpuMemory* const> tensors) const;
+  // One bind group for each dispatch. `fresh` owns those that are not cached.
+  std::vector<WGPUBindGroup> bind(const Program& program, std::span<const GpuMemory* const> tensors,
+                                  const Memories& scratch, std::vector<Handle<WGPUBindGroup>>& fresh) const;
+  static void encode(WGPUComputePassEncoder pass, const Program& program, const std::vector<WGPUBindGroup>& groups);
+
+  std::shared_ptr<Heap> heap_;
+  Graph graph_;
+  Target target_;
+  Generator generator_;
+  bool batches_;
+  std::vector<std::size_t> tensor_bytes_;  // Of the inputs, and then of the outputs.
+  Memories constants_;
+  std::shared_ptr<GpuMemory> placeholder_;
+  std::unique_ptr<Program> tight_;
+  mutable std::unique_ptr<Program> loose_;  // Compiled when first needed, under the Gpu's lock.
+};
+
+// The dispatches of a graph's primitives.
+std::vector<Dispatch> generate_dispatches(Graph& graph, const Target& target);
+
+}  // namespace opkiln::webgpu

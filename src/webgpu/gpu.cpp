@@ -1,0 +1,174 @@
+#include "webgpu/gpu.hpp"
+
+#include <cstring>
+
+#include "core/error.hpp"
+
+namespace opkiln::webgpu {
+namespace {
+
+constexpr std::size_t max_bind_groups = 4096;
+constexpr std::size_t max_idle_pipelines = 1024;
+
+// A batch goes out at this many dispatches, or when they move about 100 us worth of bytes on a fast GPU.
+constexpr std::size_t batch_dispatches = 32;
+constexpr std::size_t batch_bytes = std::size_t{512} << 20;
+
+}  // namespace
+
+Gpu::Gpu(Handle<WGPUDevice> device) : device_(std::move(device)), queue_(wgpuDeviceGetQueue(device_.get())) {
+  wgpuDeviceGetLimits(device_.get(), &limits_);
+}
+
+Gpu::~Gpu() { end_pass(); }
+
+std::unique_lock<std::recursive_mutex> Gpu::lock() {
+  if (!is_in_this_process()) fail(Error::Kind::device, "a WebGPU device cannot be used after fork()");
+  return std::unique_lock(mutex_);
+}
+
+void Gpu::push_error_scopes() {
+  wgpuDevicePushErrorScope(device(), WGPUErrorFilter_Validation);
+  wgpuDevicePushErrorScope(device(), WGPUErrorFilter_OutOfMemory);
+}
+
+void Gpu::pop_error_scopes(std::string_view action) {
+  std::string problem;
+  const auto receive = [](WGPUPopErrorScopeStatus, WGPUErrorType type, WGPUStringView message, void* text, void*) {
+    auto& first = *static_cast<std::string*>(text);
+    if (type == WGPUErrorType_NoError || !first.empty()) return;
+    first = type == WGPUErrorType_OutOfMemory ? "the GPU is out of memory" : text_of(message);
+  };
+  // wgpu-native calls back before it returns.
+  for (int scope = 0; scope < 2; ++scope) {
+    wgpuDevicePopErrorScope(device(), {nullptr, WGPUCallbackMode_AllowSpontaneous, receive, &problem, nullptr});
+  }
+  if (!problem.empty()) fail(Error::Kind::device, "WebGPU could not {}: {}", action, problem);
+}
+
+Handle<WGPUBuffer> Gpu::create_buffer(std::uint64_t bytes, WGPUBufferUsage usage, std::span<const std::byte> contents) {
+  const WGPUBufferDescriptor descriptor{.usage = usage, .size = bytes, .mappedAtCreation = !contents.empty()};
+  Handle<WGPUBuffer> buffer;
+  checked(fmt::format("allocate {} bytes", bytes),
+          [&] { buffer.reset(wgpuDeviceCreateBuffer(device(), &descriptor)); });
+  if (!contents.empty()) {
+    std::memcpy(wgpuBufferGetMappedRange(buffer.get(), 0, bytes), contents.data(), contents.size());
+    wgpuBufferUnmap(buffer.get());
+  }
+  return buffer;
+}
+
+std::shared_ptr<const Pipeline> Gpu::pipeline_for(const Dispatch& dispatch) {
+  if (const auto found = pipelines_.find(dispatch.shader); found != pipelines_.end()) return found->second;
+  if (pipelines_.size() >= max_idle_pipelines) forget_unused_pipelines();
+
+  // An automatic layout would drop the bindings that a shader does not use.
+  std::vector<WGPUBindGroupLayoutEntry> entries(dispatch.windows.size() + 1);
+  for (std::uint32_t i = 0; i < entries.size(); ++i) {
+    entries[i].binding = i;
+    entries[i].visibility = WGPUShaderStage_Compute;
+    entries[i].buffer.type = i == 0                             ? WGPUBufferBindingType_Uniform
+                             : dispatch.windows[i - 1].writable ? WGPUBufferBindingType_Storage
+                                                                : WGPUBufferBindingType_ReadOnlyStorage;
+  }
+  auto compiled = std::make_shared<Pipeline>();
+  checked("compile " + dispatch.variant, [&] {
+    const WGPUBindGroupLayoutDescriptor group{.entryCount = entries.size(), .entries = entries.data()};
+    WGPUBindGroupLayout group_layout = wgpuDeviceCreateBindGroupLayout(device(), &group);
+    compiled->layout.reset(group_layout);
+    const WGPUPipelineLayoutDescriptor groups{.bindGroupLayoutCount = 1, .bindGroupLayouts = &group_layout};
+    const Handle<WGPUPipelineLayout> layout(wgpuDeviceCreatePipelineLayout(device(), &groups));
+    const WGPUShaderSourceWGSL source{{.sType = WGPUSType_ShaderSourceWGSL},
+                                      {dispatch.shader.data(), dispatch.shader.size()}};
+    const WGPUShaderModuleDescriptor text{.nextInChain = &source.chain};
+    const Handle<WGPUShaderModule> module(wgpuDeviceCreateShaderModule(device(), &text));
+    const WGPUComputePipelineDescriptor pipeline{.layout = layout.get(),
+                                                 .compute = {.module = module.get(), .entryPoint = {"main", 4}}};
+    compiled->pipeline.reset(wgpuDeviceCreateComputePipeline(device(), &pipeline));
+  });
+  return pipelines_[dispatch.shader] = std::move(compiled);
+}
+
+void Gpu::forget_unused_pipelines() {
+  forget_bind_groups();
+  std::erase_if(pipelines_, [](const auto& entry) { return entry.second.use_count() == 1; });
+}
+
+Handle<WGPUBindGroup> Gpu::create_bind_group(const Pipeline& pipeline, std::span<const BufferRange> ranges) {
+  std::vector<WGPUBindGroupEntry> entries;
+  entries.reserve(ranges.size());
+  for (const auto& [buffer, offset, size] : ranges) {
+    entries.push_back(
+        {.binding = static_cast<std::uint32_t>(entries.size()), .buffer = buffer, .offset = offset, .size = size});
+  }
+  const WGPUBindGroupDescriptor descriptor{
+      .layout = pipeline.layout.get(), .entryCount = entries.size(), .entries = entries.data()};
+  Handle<WGPUBindGroup> group;
+  checked("bind the tensors", [&] { group.reset(wgpuDeviceCreateBindGroup(device(), &descriptor)); });
+  return group;
+}
+
+WGPUBindGroup Gpu::cached_bind_group(const Pipeline& pipeline, std::span<const BufferRange> ranges) {
+  Handle<WGPUBindGroup>& group = bind_groups_[{&pipeline, {ranges.begin(), ranges.end()}}];
+  if (!group) group = create_bind_group(pipeline, ranges);
+  return group.get();
+}
+
+WGPUCommandEncoder Gpu::encoder() {
+  if (!encoder_) encoder_.reset(wgpuDeviceCreateCommandEncoder(device(), nullptr));
+  return encoder_.get();
+}
+
+WGPUComputePassEncoder Gpu::pass() {
+  if (!pass_) pass_.reset(wgpuCommandEncoderBeginComputePass(encoder(), nullptr));
+  return pass_.get();
+}
+
+void Gpu::end_pass() {
+  if (pass_) wgpuComputePassEncoderEnd(pass_.get());
+  pass_.reset();
+}
+
+void Gpu::copy(BufferRange from, WGPUBuffer to, std::uint64_t offset) {
+  end_pass();
+  wgpuCommandEncoderCopyBufferToBuffer(encoder(), from.buffer, from.offset, to, offset, from.size);
+}
+
+void Gpu::write(WGPUBuffer to, std::uint64_t offset, std::span<const std::byte> bytes) {
+  // A queue's writes run before the next submit's commands, which may still have to read the old contents.
+  if (encoder_) submit();
+  checked("upload", [&] { wgpuQueueWriteBuffer(queue_.get(), to, offset, bytes.data(), bytes.size()); });
+  written_ = true;
+}
+
+WGPUSubmissionIndex Gpu::submit() {
+  if (!encoder_ && !written_) return last_submission_;
+  batch_dispatches_ = batch_bytes_ = 0;
+  if (bind_groups_.size() > max_bind_groups) forget_bind_groups();
+  written_ = false;
+  Handle<WGPUCommandBuffer> commands;
+  // Submitting commands that failed validation aborts the process.
+  checked("encode its commands", [&] {
+    end_pass();
+    commands.reset(wgpuCommandEncoderFinish(encoder(), nullptr));
+    encoder_.reset();
+  });
+  // A caller that never waits must not pile up commands without bound.
+  WGPUSubmissionIndex& oldest = in_flight_[submissions_++ % in_flight_.size()];
+  if (oldest != 0) wait(&oldest);
+  WGPUCommandBuffer list = commands.get();
+  return oldest = last_submission_ = wgpuQueueSubmitForIndex(queue_.get(), 1, &list);
+}
+
+void Gpu::submit_if_due(std::size_t dispatches, std::size_t bytes) {
+  batch_dispatches_ += dispatches;
+  batch_bytes_ += bytes;
+  if (batch_dispatches_ >= batch_dispatches || batch_bytes_ >= batch_bytes) submit();
+}
+
+void Gpu::wait(const WGPUSubmissionIndex* submission) {
+  wgpuDevicePoll(device(), 1, submission);
+  if (submission == nullptr || *submission == last_submission_) in_flight_.fill(0);
+}
+
+}  // namespace opkiln::webgpu

@@ -1,0 +1,95 @@
+#include "webgpu/memory.hpp"
+
+#include "core/error.hpp"
+
+namespace opkiln::webgpu {
+
+GpuMemory::GpuMemory(std::shared_ptr<Heap> heap, Handle<WGPUBuffer> buffer, std::uint64_t offset, std::size_t capacity,
+                     Origin origin)
+    : heap_(std::move(heap)), buffer_(std::move(buffer)), offset_(offset), capacity_(capacity), origin_(origin) {
+  const auto lock = heap_->gpu.lock();
+  if (origin != Origin::application) heap_->live_bytes_ += capacity;
+}
+
+GpuMemory::~GpuMemory() {
+  if (!heap_->gpu.is_in_this_process()) {
+    std::ignore = buffer_.release();
+    return;
+  }
+  if (origin_ == Origin::application) return;
+  const auto lock = heap_->gpu.lock();
+  heap_->live_bytes_ -= capacity_;
+  const std::size_t if_all_kept = heap_->free_.bytes() + capacity_;
+  if (origin_ == Origin::pool) heap_->free_.give(capacity_, std::move(buffer_));
+  if (heap_->free_.bytes() != if_all_kept) heap_->gpu.forget_bind_groups();
+}
+
+void GpuMemory::download(void* host, std::size_t bytes) const {
+  const auto lock = heap_->gpu.lock();
+  require(origin_ != Origin::application || (wgpuBufferGetUsage(buffer_.get()) & WGPUBufferUsage_CopySrc) != 0,
+          "the buffer cannot be read back, since it lacks the CopySrc usage");
+  heap_->transfers.download(buffer_.get(), offset_, static_cast<std::byte*>(host), bytes);
+}
+
+void GpuMemory::upload(const void* host, std::size_t bytes) {
+  const auto lock = heap_->gpu.lock();
+  if (bytes > 0) heap_->transfers.upload(static_cast<const std::byte*>(host), bytes, buffer_.get(), offset_);
+}
+
+std::shared_ptr<Heap> Heap::create(Handle<WGPUDevice> device, int threads) {
+  // A forked child must not call into the driver, even to release things.
+  return {new Heap(std::move(device), threads), [](Heap* heap) {
+            if (heap->gpu.is_in_this_process()) delete heap;
+          }};
+}
+
+std::size_t Heap::capacity_for(std::size_t bytes) const {
+  const std::uint64_t limit = gpu.limits().maxBufferSize / binding_alignment * binding_alignment;
+  if (bytes > limit)
+    unsupported("a tensor of {} bytes is past this device's limit of {} bytes in a buffer", bytes, limit);
+  return std::min<std::uint64_t>(size_class(bytes), limit);
+}
+
+Handle<WGPUBuffer> Heap::create_buffer(std::size_t capacity, std::span<const std::byte> contents) {
+  const WGPUBufferUsage usage =
+      WGPUBufferUsage_Storage | WGPUBufferUsage_Uniform | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst;
+  try {
+    return gpu.create_buffer(capacity, usage, contents);
+  } catch (const Error&) {
+    release();  // The pool may be what fills the GPU.
+    return gpu.create_buffer(capacity, usage, contents);
+  }
+}
+
+std::shared_ptr<GpuMemory> Heap::allocate(std::size_t bytes) {
+  const std::size_t capacity = capacity_for(bytes);
+  const auto lock = gpu.lock();
+  std::optional<Handle<WGPUBuffer>> reused = free_.take(capacity);
+  return std::make_shared<GpuMemory>(shared_from_this(), reused ? std::move(*reused) : create_buffer(capacity, {}), 0,
+                                     capacity, GpuMemory::Origin::pool);
+}
+
+std::shared_ptr<GpuMemory> Heap::allocate_own(std::size_t bytes, std::span<const std::byte> contents) {
+  const std::size_t capacity = std::min<std::size_t>(capacity_for(bytes), round_up(bytes + 1, binding_alignment));
+  const auto lock = gpu.lock();
+  return std::make_shared<GpuMemory>(shared_from_this(), create_buffer(capacity, contents), 0, capacity,
+                                     GpuMemory::Origin::own);
+}
+
+MemoryUse Heap::use() {
+  const auto lock = gpu.lock();
+  return {.live_bytes = live_bytes_,
+          .pooled_bytes = free_.bytes() + transfers.held_bytes(),
+          .pipelines = gpu.pipeline_count()};
+}
+
+void Heap::release() {
+  const auto lock = gpu.lock();
+  gpu.submit();
+  gpu.forget_unused_pipelines();
+  free_.clear();
+  transfers.release();
+  gpu.wait();
+}
+
+}  // namespace opkiln::webgpu

@@ -1,0 +1,158 @@
+#include "webgpu/shaders/access.hpp"
+
+#include "core/error.hpp"
+
+namespace opkiln::webgpu {
+namespace {
+
+std::string scaled(std::string_view index, int factor, int addend) {
+  const std::string product = factor == 1 ? std::string(index) : fmt::format("({}) * {}u", index, factor);
+  return addend == 0 ? product : fmt::format("{} + {}u", product, addend);
+}
+
+Texts pack_words(const Texts& elements, int size) {
+  Texts words;
+  for (int i = 0; i < std::ssize(elements); ++i) {
+    const int shift = 8 * (i * size % 4);
+    if (size == 8) {
+      words.insert(words.end(), {elements[i] + ".x", elements[i] + ".y"});
+    } else if (shift == 0) {
+      words.push_back(elements[i]);
+    } else {
+      words.back() = fmt::format("insertBits({}, {}, {}u, {}u)", words.back(), elements[i], shift, 8 * size);
+    }
+  }
+  return words;
+}
+
+}  // namespace
+
+std::string Lines::let(std::string name, std::string_view expression) {
+  add(fmt::format("let {} = {};", name, expression));
+  return name;
+}
+
+std::string Indexer::dimension(std::size_t axis) const {
+  return shader_.uniform(fmt::format("size{}", axis), elements_.shape[axis]);
+}
+
+Texts Indexer::coordinates(Lines& lines, std::string_view prefix, std::string position) const {
+  Texts names(end_ - first_);
+  for (std::size_t axis = end_ - 1; axis > first_; --axis) {
+    const std::string rest =
+        lines.let(fmt::format("{}_rest{}", prefix, axis), fmt::format("{} / {}", position, dimension(axis)));
+    names[axis - first_] =
+        lines.let(fmt::format("{}{}", prefix, axis), fmt::format("{} - {} * {}", position, rest, dimension(axis)));
+    position = rest;
+  }
+  names[0] = position;
+  return names;
+}
+
+Texts Indexer::next(Lines& lines, std::string_view prefix, const Texts& coordinates) const {
+  Texts names(coordinates.size());
+  std::string carry = "1u";
+  for (std::size_t i = coordinates.size(); i-- > 0;) {
+    const std::size_t axis = first_ + i;
+    std::string value = fmt::format("{} + {}", coordinates[i], carry);
+    if (i > 0) {
+      const std::string wraps =
+          lines.let(fmt::format("{}_wraps{}", prefix, axis), fmt::format("{} == {}", value, dimension(axis)));
+      value = fmt::format("select({}, 0u, {})", value, wraps);
+      carry = fmt::format("u32({})", wraps);
+    }
+    names[i] = lines.let(fmt::format("{}{}", prefix, axis), value);
+  }
+  return names;
+}
+
+std::string Indexer::terms(std::size_t operand, const Texts& coordinates) const {
+  const Shape& strides = elements_.operands[operand].strides;
+  // Operands with equal strides share uniforms, so that the compiler computes their offsets once.
+  const auto twin = std::ranges::find(elements_.operands, strides, &Operand::strides) - elements_.operands.begin();
+  std::string text;
+  for (std::size_t i = 0; i < coordinates.size(); ++i) {
+    const std::int64_t stride = strides[first_ + i];
+    if (stride == 0) continue;
+    text += " + " + coordinates[i];
+    if (stride != 1) text += " * " + shader_.uniform(fmt::format("x{}_stride{}", twin, first_ + i), stride);
+  }
+  return text;
+}
+
+Extent extent_along(const Elements& elements, const Operand& operand, std::size_t first_axis, std::size_t end_axis,
+                    Range positions) {
+  if (positions.size() == 0) return {};
+  const auto axes = [&](const Shape& all) { return Shape(all.begin() + first_axis, all.begin() + end_axis); };
+  return extent_of(axes(elements.shape), axes(operand.strides), positions.first, positions.end - 1);
+}
+
+void fail_to_fit(const Target& target, std::int64_t bytes) {
+  unsupported("this layout cannot be split to fit the device's limit of {} bytes in a binding: it needs {}",
+              target.binding_limit, bytes);
+}
+
+Storage bind_output(Shader& shader, int buffer, DType dtype, Range elements, int width) {
+  Storage storage = shader.bind("outputs", buffer, dtype, {elements.first, elements.end - 1}, width, true);
+  if (!shader.target().loose) return storage;
+  const std::int64_t bytes = (elements.end - storage.first) * static_cast<std::int64_t>(size_of(dtype));
+  shader.uniform("whole_words", bytes / 4);
+  shader.uniform("last_bits", bytes % 4 * 8);
+  shader.declare(R"(// Leaves the bytes after the tensor as they are.
+fn store_word(index: u32, word: u32) {
+  if (index < u.whole_words) {
+    outputs[index] = word;
+  } else if ((index == u.whole_words) & (u.last_bits > 0u)) {
+    outputs[index] = insertBits(outputs[index], word, 0u, u.last_bits);
+  }
+}
+)");
+  return storage;
+}
+
+std::string load_element(Lines& lines, const std::string& name, const Storage& storage, std::string_view index) {
+  const int size = static_cast<int>(size_of(storage.dtype));
+  if (size >= 4) return load_vector(lines, name, storage, index, 1)[0];
+  const std::string at = lines.let(name + "_at", index);
+  return lines.let(name, fmt::format("{0}[{1} / {2}u] >> (({1} % {2}u) * {3}u)", storage.name, at, 4 / size, 8 * size));
+}
+
+Texts load_vector(Lines& lines, const std::string& name, const Storage& storage, std::string_view vector, int width) {
+  const int size = static_cast<int>(size_of(storage.dtype));
+  const int chunks = width * size / 4 / storage.chunk;
+  Texts words;
+  for (int i = 0; i < chunks; ++i) {
+    const std::string chunk = lines.let(chunks == 1 ? name : fmt::format("{}_chunk{}", name, i),
+                                        fmt::format("{}[{}]", storage.name, scaled(vector, chunks, i)));
+    for (int word = 0; word < storage.chunk; ++word)
+      words.push_back(storage.chunk == 1 ? chunk : chunk + "." + "xyzw"[word]);
+  }
+  Texts elements;
+  for (int i = 0; i < width; ++i) {
+    const std::string& word = words[i * size / 4];
+    const int shift = 8 * (i * size % 4);
+    if (size == 8) {
+      elements.push_back(fmt::format("vec2({}, {})", word, words[2 * i + 1]));
+    } else {
+      elements.push_back(shift == 0 ? word : fmt::format("{} >> {}u", word, shift));
+    }
+  }
+  return elements;
+}
+
+void store_vector(Lines& lines, const Shader& shader, const Storage& storage, std::string_view vector,
+                  const Texts& elements) {
+  const int size = static_cast<int>(size_of(storage.dtype));
+  const Texts words = pack_words(elements, size);
+  const int chunks = static_cast<int>(words.size()) / storage.chunk;
+  for (int i = 0; i < chunks; ++i) {
+    const auto chunk = std::span(words).subspan(i * storage.chunk, storage.chunk);
+    const std::string index = scaled(vector, chunks, i);
+    const std::string value =
+        storage.chunk == 1 ? chunk[0] : fmt::format("vec{}({})", storage.chunk, fmt::join(chunk, ", "));
+    lines.add(shader.target().loose ? fmt::format("store_word({}, {});", index, value)
+                                    : fmt::format("{}[{}] = {};", storage.name, index, value));
+  }
+}
+
+}  // namespace opkiln::webgpu

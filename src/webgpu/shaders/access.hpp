@@ -1,0 +1,75 @@
+// WGSL for finding elements in storage buffers and moving them in and out of words.
+#pragma once
+
+#include <span>
+
+#include "webgpu/shaders/shader.hpp"
+
+namespace opkiln::webgpu {
+
+// From `first` up to, but not including, `end`.
+struct Range {
+  std::int64_t first;
+  std::int64_t end;
+
+  std::int64_t size() const { return end - first; }
+};
+
+using Texts = std::vector<std::string>;
+
+// Statements under construction.
+class Lines {
+ public:
+  // Adds "let name = expression;" and returns the name.
+  std::string let(std::string name, std::string_view expression);
+  void add(std::string_view line) { (text_ += line) += '\n'; }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+// A run of the axes of some elements, for turning row-major positions along them into operands' offsets.
+class Indexer {
+ public:
+  Indexer(Shader& shader, const Elements& elements, std::size_t first_axis, std::size_t end_axis)
+      : shader_(shader), elements_(elements), first_(first_axis), end_(end_axis) {}
+
+  // The coordinates of a position, as variables whose names start with `prefix`.
+  Texts coordinates(Lines& lines, std::string_view prefix, std::string position) const;
+  // The coordinates that follow these. Only the first `coordinates.size()` axes are counted.
+  Texts next(Lines& lines, std::string_view prefix, const Texts& coordinates) const;
+
+  // What the coordinates add to an operand's offset: "" or " + ...".
+  std::string terms(std::size_t operand, const Texts& coordinates) const;
+
+  std::string dimension(std::size_t axis) const;
+
+ private:
+  Shader& shader_;
+  const Elements& elements_;
+  std::size_t first_;
+  std::size_t end_;
+};
+
+// Bounds what the row-major positions in a range, along a run of axes, add to an operand's offset.
+Extent extent_along(const Elements& elements, const Operand& operand, std::size_t first_axis, std::size_t end_axis,
+                    Range positions);
+
+// The raw element at `index` from the start of a binding that was bound with width 1.
+std::string load_element(Lines& lines, const std::string& name, const Storage& storage, std::string_view index);
+
+// The raw elements from index `vector` * `width` on, in a binding that was bound with that width.
+Texts load_vector(Lines& lines, const std::string& name, const Storage& storage, std::string_view vector, int width);
+
+// Binds a range of a dense buffer as `outputs`, for store_vector.
+Storage bind_output(Shader& shader, int buffer, DType dtype, Range elements, int width);
+
+// Stores raw elements from index `vector` * their number on. Those past the range may be written too, into the
+// buffer's padding, unless the target is loose.
+void store_vector(Lines& lines, const Shader& shader, const Storage& storage, std::string_view vector,
+                  const Texts& elements);
+
+[[noreturn]] void fail_to_fit(const Target& target, std::int64_t bytes);
+
+}  // namespace opkiln::webgpu

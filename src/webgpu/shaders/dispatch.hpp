@@ -1,0 +1,52 @@
+// Primitives as WGSL dispatches. Everything in this folder is a pure function of the graph and the Target.
+#pragma once
+
+#include <array>
+
+#include "graph/graph.hpp"
+
+namespace opkiln::webgpu {
+
+// What shaders may assume about the device and the buffers.
+struct Target {
+  std::int64_t binding_limit;  // Bytes in one binding.
+  // Whether pack2x16float and unpack2x16float keep subnormals, round to even and overflow to infinity. WGSL promises
+  // none of these.
+  bool exact_float16 = false;
+  // Whether a buffer may end right after its last word, or be both read and written. Otherwise each is separate and has
+  // room up to a multiple of buffer_padding.
+  bool loose = false;
+  std::string forced_variant = {};
+};
+
+inline constexpr std::int64_t buffer_padding = 32;
+// The alignment of a binding's offset that every device accepts.
+inline constexpr std::int64_t binding_alignment = 256;
+
+// The bytes of one of the graph's buffers that a dispatch binds.
+struct Window {
+  int buffer;
+  std::int64_t offset;
+  std::int64_t size;
+  bool writable;
+};
+
+struct Dispatch {
+  std::string variant;
+  std::string work;
+  std::string shader;
+  std::vector<std::uint32_t> uniforms;  // Binding 0.
+  std::vector<Window> windows;          // Bindings from 1 on.
+  std::array<std::uint32_t, 2> groups;
+};
+
+// Variants: map.vectors, map.ragged, map.elements and map.table.
+void add_dispatches(const Map& map, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
+// Variants: reduce.vectors, reduce.rows and reduce.columns, each in parts if forced with "+parts" or where it pays, and
+// then followed by reduce.merge. Adds a scratch buffer to the graph for the parts' states.
+void add_dispatches(const Reduce& reduce, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
+
+// For a graph whose buffers 0 and 1 are the probe's input and output.
+std::vector<Dispatch> probe_dispatches(bool copies, std::int64_t bytes, const Target& target);
+
+}  // namespace opkiln::webgpu

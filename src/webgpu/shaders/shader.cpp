@@ -1,0 +1,87 @@
+#include "webgpu/shaders/shader.hpp"
+
+#include "core/error.hpp"
+#include "webgpu/shaders/library.hpp"
+#include "webgpu/shaders/symbol.hpp"
+
+namespace opkiln::webgpu {
+namespace {
+
+constexpr std::int64_t max_groups_across = 65535;
+
+std::int64_t window_offset(DType dtype, Extent extent) {
+  return extent.low * static_cast<std::int64_t>(size_of(dtype)) / binding_alignment * binding_alignment;
+}
+
+// Replaces each $name. Further lines of a replacement are indented like its first.
+std::string fill(std::string_view skeleton, Shader::Replacements replacements) {
+  std::string text;
+  for (std::size_t mark = 0; (mark = skeleton.find('$')) != std::string_view::npos;) {
+    text += skeleton.substr(0, mark);
+    const std::size_t end = skeleton.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", mark + 1);
+    const std::string_view name = skeleton.substr(mark + 1, end - mark - 1);
+    std::string_view value = std::ranges::find(replacements, name, [](const auto& pair) { return pair.first; })->second;
+    if (value.ends_with('\n')) value.remove_suffix(1);
+    const std::size_t indent = text.size() - (text.rfind('\n') + 1);
+    for (const char character : value) text.append(1, character).append(character == '\n' ? indent : 0, ' ');
+    skeleton.remove_prefix(end);
+  }
+  return text += skeleton;
+}
+
+}  // namespace
+
+std::string_view raw_type(DType dtype) { return size_of(dtype) == 8 ? wgsl_type(dtype) : "u32"; }
+
+std::int64_t window_bytes(DType dtype, Extent extent) {
+  return round_up((extent.high + 1) * static_cast<std::int64_t>(size_of(dtype)), buffer_padding) -
+         window_offset(dtype, extent);
+}
+
+Shader::Shader(const Target& target) : target_(target) { uniform("zero", 0); }
+
+std::string Shader::uniform(const std::string& name, std::int64_t value) { return uniform(name, value, DType::uint32); }
+
+std::string Shader::uniform(const std::string& name, Number value, DType lane) {
+  if (std::ranges::find(names_, name) == names_.end()) {
+    names_.push_back(name);
+    members_ += fmt::format("  {}: {},\n", name, wgsl_type(lane));
+    std::vector<std::uint32_t>& words = dispatch_.uniforms;
+    const std::uint64_t bits = to_bits(value, lane);
+    if (size_of(lane) == 8) words.resize(round_up(std::ssize(words), 2));
+    words.push_back(static_cast<std::uint32_t>(bits));
+    if (size_of(lane) == 8) words.push_back(static_cast<std::uint32_t>(bits >> 32));
+  }
+  return "u." + name;
+}
+
+Storage Shader::bind(std::string name, int buffer, DType dtype, Extent extent, int width, bool writable) {
+  const auto size = static_cast<std::int64_t>(size_of(dtype));
+  const std::int64_t offset = window_offset(dtype, extent);
+  const std::int64_t bytes =
+      target_.loose ? round_up((extent.high + 1) * size, 4) - offset : window_bytes(dtype, extent);
+  const int chunk = target_.loose ? 1 : static_cast<int>(std::clamp<std::int64_t>(width * size / 4, 1, 4));
+  writable |= target_.loose;
+  dispatch_.windows.push_back({buffer, offset, bytes, writable});
+  bindings_ +=
+      fmt::format("@group(0) @binding({}) var<storage, {}> {}: array<{}>;\n", dispatch_.windows.size(),
+                  writable ? "read_write" : "read", name, chunk == 1 ? "u32" : fmt::format("vec{}<u32>", chunk));
+  return {std::move(name), dtype, offset / size, chunk};
+}
+
+Dispatch Shader::finish(std::string variant, std::string_view skeleton, Replacements replacements,
+                        std::int64_t groups) && {
+  const std::int64_t across = ceil_div(groups, ceil_div(groups, max_groups_across));
+  uniform("groups_across", across);
+  uniform("groups", groups);
+  dispatch_.uniforms.resize(round_up(std::ssize(dispatch_.uniforms), 4));
+  dispatch_.groups = {static_cast<std::uint32_t>(across), static_cast<std::uint32_t>(ceil_div(groups, across))};
+  dispatch_.variant = std::move(variant);
+  const std::string code = declarations_ + fill(skeleton, replacements);
+  dispatch_.shader =
+      fmt::format("struct Uniforms {{\n{}}}\n\n@group(0) @binding(0) var<uniform> u: Uniforms;\n{}\n{}{}", members_,
+                  bindings_, library_functions_for(code), code);
+  return std::move(dispatch_);
+}
+
+}  // namespace opkiln::webgpu

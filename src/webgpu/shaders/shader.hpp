@@ -1,0 +1,57 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "webgpu/shaders/dispatch.hpp"
+
+namespace opkiln::webgpu {
+
+inline constexpr std::int64_t workgroup_size = 256;
+
+// An element as it is stored: in the low bits of a u32, whose other bits may hold anything, or in a vec2<u32>.
+std::string_view raw_type(DType dtype);
+
+// A storage buffer as one shader sees it.
+struct Storage {
+  std::string name;
+  DType dtype;
+  std::int64_t first;  // The element of the graph's buffer at which the binding starts.
+  int chunk;           // Words in an element of the WGSL array: 1, 2 or 4.
+};
+
+// Builds one dispatch: its WGSL, and with it the values of its uniforms and the windows that it binds.
+class Shader {
+ public:
+  explicit Shader(const Target& target);
+
+  const Target& target() const { return target_; }
+
+  // Each declares a member of the uniform block `u`, once, and returns the expression that reads it. Indices wrap
+  // around at 2^32, so negative strides and offsets work too.
+  std::string uniform(const std::string& name, std::int64_t value);
+  std::string uniform(const std::string& name, Number value, DType lane);
+
+  // Binds the elements in `extent`, for accesses of `width` elements at a time.
+  Storage bind(std::string name, int buffer, DType dtype, Extent extent, int width, bool writable);
+
+  // Adds a declaration before the entry point.
+  void declare(std::string_view text) { (declarations_ += text) += '\n'; }
+
+  // Completes the shader from a skeleton in which each $name is replaced, to be launched as `groups` workgroups. A
+  // workgroup's number is group.y * u.groups_across + group.x, and may be past the last.
+  using Replacements = std::initializer_list<std::pair<std::string_view, std::string>>;
+  Dispatch finish(std::string variant, std::string_view skeleton, Replacements replacements, std::int64_t groups) &&;
+
+ private:
+  const Target& target_;
+  std::vector<std::string> names_;
+  std::string members_;
+  std::string bindings_;
+  std::string declarations_;
+  Dispatch dispatch_;
+};
+
+// The bytes that a binding of these elements takes.
+std::int64_t window_bytes(DType dtype, Extent extent);
+
+}  // namespace opkiln::webgpu

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "webgpu/shaders/shader.hpp"
+
+namespace opkiln::webgpu {
+
+// Declares the function `name`, which evaluates a tape. It takes each operand's raw element and returns a raw element.
+void declare_tape(Shader& shader, const std::string& name, const Tape& tape);
+
+// Between a raw element of a lane type and a WGSL value of that type.
+std::string from_raw(std::string_view raw, DType lane);
+std::string to_raw(std::string_view value, DType lane);
+
+}  // namespace opkiln::webgpu

@@ -1,0 +1,12 @@
+// Each invocation computes $width consecutive elements.
+@compute @workgroup_size(256)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) local: u32) {
+  let vector = u.first_vector + (group.y * u.groups_across + group.x) * 256u + local;
+  if (vector >= u.end_vector) {
+    return;
+  }
+  let position = vector * $width;
+  $loads
+  $results
+  $stores
+}
