@@ -44,9 +44,11 @@ class Builder {
   }
 
   bool parse_error(std::size_t, const std::string& token, const json::exception& error) {
-    const std::string_view message = error.what();
+    std::string message = error.what();
+    // The parser quotes the input up to the bad byte, which may be part of a character.
+    std::ranges::replace_if(message, [](unsigned char byte) { return byte >= 0x80; }, '?');
     const bool bare_word =
-        message.find("invalid") != std::string_view::npos && (token.ends_with('N') || token.ends_with('I'));
+        message.find("invalid") != std::string::npos && (token.ends_with('N') || token.ends_with('I'));
     invalid("is not valid JSON: {}{}", message.substr(message.find(' ') + 1, 240),
             bare_word ? R"(; write "NaN", "Infinity" and "-Infinity" in quotes)" : "");
   }
