@@ -23,5 +23,6 @@ add_subdirectory(cli)
 add_custom_target(opkiln_products DEPENDS opkiln_cli)
 
 if(OPKILN_DEVELOPER)
+  add_subdirectory(bench)
   add_subdirectory(tests)
 endif()

@@ -8,6 +8,7 @@ target_include_directories(opkiln PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_link_libraries(opkiln PRIVATE fmt::fmt hwy::hwy ONNX::onnx opkiln::wgpu Threads::Threads)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_compile_options(opkiln PRIVATE -fno-semantic-interposition)
+  set_property(TARGET opkiln PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   target_link_options(opkiln PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic-functions LINKER:--as-needed
     LINKER:--no-undefined)
@@ -29,4 +30,5 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shaders})
 target_include_directories(opkiln PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 add_subdirectory(cpu/simd)
+add_subdirectory(bench)
 add_subdirectory(check)

@@ -1,0 +1,162 @@
+// Every kernel variant on every target against the reference, over seeded shapes, tails and alignments.
+#include <rapidcheck.h>
+
+#include "core/shape.hpp"
+#include "support/devices.hpp"
+#include "support/graphs.hpp"
+#include "support/tensors.hpp"
+
+namespace opkiln::testing {
+namespace {
+
+class Property : public OnEach {
+ protected:
+  // Runs a property from a fixed seed. A failure is shrunk to a small case.
+  template <class Testable>
+  static void holds(int cpu_cases, int gpu_cases, Testable testable) {
+    rc::detail::TestParams parameters;
+    parameters.seed = 20270102;
+    parameters.maxSuccess = GetParam().options.kind == DeviceKind::cpu ? cpu_cases : gpu_cases;
+    const auto result = rc::detail::checkTestable(testable, rc::detail::TestMetadata(), parameters);
+    std::ostringstream report;
+    rc::detail::printResultMessage(result, report);
+    EXPECT_TRUE(result.template is<rc::detail::SuccessResult>()) << report.str();
+  }
+
+  static std::int64_t any(std::int64_t low, std::int64_t high) { return *rc::gen::resize(100, rc::gen::inRange(low, high + 1)); }
+
+  static DType any_of(std::vector<DType> dtypes) {
+    std::erase_if(dtypes, [](DType dtype) { return !GetParam().has(dtype); });
+    return dtypes[any(0, std::ssize(dtypes) - 1)];
+  }
+  static DType any_float() { return any_of({DType::float32, DType::float32, DType::float16, DType::bfloat16, DType::float64}); }
+
+  // Mostly short axes, with some that span vectors, blocks and threads, and now and then an empty one.
+  static Shape any_shape(int lowest_rank, int highest_rank) {
+    Shape shape(any(lowest_rank, highest_rank), 1);
+    std::int64_t room = 120000;
+    const std::int64_t first = any(0, 7);
+    for (std::size_t i = 0; i < shape.size(); ++i) {
+      const std::int64_t limit = std::array<std::int64_t, 6>{2, 4, 9, 70, 1100, 40000}[any(0, 5)];
+      std::int64_t size = any(1, std::min(limit, room));
+      if (any(0, 3) == 0 && size >= 16) size = size / 16 * 16;
+      room /= size;
+      shape[(first + i) % shape.size()] = any(0, 59) == 59 ? 0 : size;
+    }
+    return shape;
+  }
+
+  // Runs on inputs and outputs that are misaligned and guarded.
+  static void agrees(const Operator& op, const std::vector<Tensor>& inputs, double ulps, double absolute = 0) {
+    const std::vector<Tensor> expected = reference().run(op, inputs);
+    std::vector<Guarded> guarded;
+    const auto displaced = [&](std::vector<Tensor> tensors) {
+      for (Tensor& tensor : tensors) tensor = guarded.emplace_back(tensor, static_cast<int>(any(0, 17))).tensor;
+      return tensors;
+    };
+    Random random(1);
+    std::vector<Tensor> outputs = expected;
+    for (Tensor& output : outputs) output = random_bits(output.dtype(), output.shape(), random);
+    outputs = displaced(outputs);
+    device().prepare_for(op, inputs).run(displaced(inputs), outputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i) close(outputs[i], expected[i], ulps, absolute);
+    RC_ASSERT(std::ranges::all_of(guarded, &Guarded::guards_intact));
+  }
+
+  static void close(const Tensor& got, const Tensor& expected, double ulps, double absolute = 0) {
+    // The short floats round once, from a float32 that may be on the other side of a tie.
+    const auto result = is_close(got, expected, size_of(got.dtype()) == 2 ? std::min(ulps, 1.0) : ulps, absolute);
+    if (!result) RC_FAIL(result.message());
+  }
+
+  static double epsilon_of(DType dtype) { return dtype == DType::float64 ? 0x1p-53 : 0x1p-24; }
+};
+
+TEST_P(Property, Sigmoid) {
+  holds(40, 8, [] {
+    Random random(any(0, 1000));
+    agrees({"Sigmoid"}, {uniform(any_float(), any_shape(0, 8), -110, 30, random)}, 4);
+  });
+}
+
+TEST_P(Property, ShrinkIsExactOnAnyBits) {
+  holds(120, 30, [] {
+    using enum DType;
+    Random random(any(0, 1000));
+    const DType dtype = any_of({float32, float16, float64, int8, uint8, int16, uint16, int32, uint32, int64, uint64});
+    const std::array<double, 9> numbers = {0, 0.5, -1.5, 100, 3e-39, -1e-42, 3e9, -1e19, INFINITY};
+    const Operator op{"Shrink", {{"lambd", numbers[any(0, 8)]}, {"bias", numbers[any(0, 8)]}}};
+    agrees(op, {random_bits(dtype, any_shape(0, 3), random)}, dtype == float16 ? 1 : 0);
+  });
+}
+
+TEST_P(Property, BatchNormalization) {
+  holds(100, 20, [] {
+    Random random(any(0, 1000));
+    const Shape shape = any_shape(1, 5);
+    const Shape channels = {shape.size() > 1 ? shape[1] : 1};
+    const DType dtype = any_float();
+    const DType affine = any(0, 1) == 0 ? dtype : any_float();
+    const std::int64_t training = any(0, 2) / 2;
+    // With very few values in a channel, the variance is too ill-conditioned to compare.
+    const Operator op{"BatchNormalization", {{"training_mode", training}, {"epsilon", 0.5}}};
+    agrees(op,
+           {uniform(dtype, shape, -2, 4, random), uniform(affine, channels, -2, 2, random), uniform(affine, channels, -1, 1, random),
+            uniform(dtype, channels, -1, 1, random), uniform(dtype, channels, 0, 2, random)},
+           4, (training != 0 ? 48 : 8) * epsilon_of(dtype));
+  });
+}
+
+TEST_P(Property, GlobalLpPool) {
+  holds(150, 25, [] {
+    Random random(any(0, 1000));
+    const DType dtype = any_float();
+    const std::int64_t p = std::array{1, 2, 2, 3, 9, -2}[any(0, 5)];
+    const double scale = dtype == DType::float16 ? 1 : std::array{1.0, 1.0, 1e-13, 2e13, 1e-39, 1e30}[any(0, 5)];
+    agrees({"GlobalLpPool", {{"p", p}}}, {uniform(dtype, any_shape(3, 5), -scale, scale, random)}, 16);
+  });
+}
+
+TEST_P(Property, ReduceOverAnyAxes) {
+  holds(150, 25, [] {
+    Random random(any(0, 1000));
+    const Tensor x = uniform(any_float(), any_shape(1, 4), 0, 1, random);
+    Axes axes;
+    for (int axis = 0; axis < std::ssize(x.shape()); ++axis) {
+      if (any(0, 1) == 1) axes.push_back(axis);
+    }
+    const Fold fold{std::array{"sum", "euclidean_norm"}[any(0, 1)]};
+    const auto build = [&](Builder& builder, const Values& in) {
+      return builder.reduce(fold, in[0], axes, [&](const Expr& total) { return (total * 0.25).to(x.dtype()); });
+    };
+    close(run_graph(device(), {x}, build), run_graph(reference(), {x}, build), 16);
+  });
+}
+
+TEST_P(Property, MapOverAnyBroadcastAndTransposition) {
+  if (GetParam().options.binding_limit != 0) GTEST_SKIP() << "a transposed operand cannot be split";
+  holds(150, 25, [] {
+    using enum DType;
+    Random random(any(0, 1000));
+    const DType dtype = any_of({float16, float32, int8, uint16, int64});
+    const Shape shape = any_shape(1, 4);
+    Axes order = axes_from(0, static_cast<int>(shape.size()));
+    if (any(0, 1) == 1) std::ranges::shuffle(order, random);
+    Shape stored(shape.size());
+    Shape broadcast = shape;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      stored[order[axis]] = shape[axis];
+      if (any(0, 1) == 1) broadcast[axis] = 1;
+    }
+    const std::vector inputs = {uniform(dtype, stored, -100, 100, random), uniform(dtype, broadcast, -100, 100, random)};
+    const auto build = [&](Builder& builder, const Values& in) {
+      return builder.map((Expr(in[0].permuted(order)) - in[1]).to(dtype));
+    };
+    close(run_graph(device(), inputs, build), run_graph(reference(), inputs, build), 0);
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Variants, Property, ::testing::ValuesIn(variants()), OnEach::name);
+
+}  // namespace
+}  // namespace opkiln::testing
