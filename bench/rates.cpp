@@ -24,13 +24,21 @@ std::vector<Row> rows() {
   const Operator shrink{"Shrink", {{"lambd", 1.5}, {"bias", 0.5}}};
   std::vector<Row> all = {{shrink, DType::int8, {n}}, {shrink, DType::int8, {4 * n + 3}}};
   for (const DType dtype : {DType::float32, DType::float16}) {
-    for (const Shape& shape : {Shape{n}, Shape{4 * n + 3}}) all.insert(all.end(), {{{"Sigmoid"}, dtype, shape}, {shrink, dtype, shape}});
-    for (const Shape& shape : std::vector<Shape>{{32, 256, 56, 56}, {192, 2048, 7, 7}, {n - 255, 1}, {65536, 256}, {167773, 100},
-                                                 {5592406, 3}, {1, 1, 4096, 4096}, {8192, 2048, 1, 1}}) {
+    for (const Shape& shape : {Shape{n}, Shape{4 * n + 3}})
+      all.insert(all.end(), {{{"Sigmoid"}, dtype, shape}, {shrink, dtype, shape}});
+    for (const Shape& shape : std::vector<Shape>{{32, 256, 56, 56},
+                                                 {192, 2048, 7, 7},
+                                                 {n - 255, 1},
+                                                 {65536, 256},
+                                                 {167773, 100},
+                                                 {5592406, 3},
+                                                 {1, 1, 4096, 4096},
+                                                 {8192, 2048, 1, 1}}) {
       all.push_back({{"BatchNormalization"}, dtype, shape});
     }
     for (const std::int64_t p : {1, 2}) {
-      for (const Shape& shape : std::vector<Shape>{{32, 256, 56, 56}, {192, 2048, 7, 7}, {1, 1, 4096, 4096}, {1, 1, 8191, 8193}, {1, n - 255, 1}}) {
+      for (const Shape& shape : std::vector<Shape>{
+               {32, 256, 56, 56}, {192, 2048, 7, 7}, {1, 1, 4096, 4096}, {1, 1, 8191, 8193}, {1, n - 255, 1}}) {
         all.push_back({{"GlobalLpPool", {{"p", p}}}, dtype, shape, fmt::format(" p={}", p)});
       }
     }
@@ -53,7 +61,8 @@ Shape shrunk(const Row& row) {
 }
 
 // In bytes a second.
-double rate_of(const Device& device, const Row& row, const Shape& shape, const bench::Method& method, bench::Traffic& traffic) {
+double rate_of(const Device& device, const Row& row, const Shape& shape, const bench::Method& method,
+               bench::Traffic& traffic) {
   const std::vector<Tensor> inputs = inputs_for(row, shape);
   const Plan plan = device.prepare_for(row.op, inputs);
   traffic = bench::traffic_of(plan);
@@ -62,8 +71,8 @@ double rate_of(const Device& device, const Row& row, const Shape& shape, const b
 
 void report(const Device& device, std::string_view filter) {
   const bool on_cpu = device.info().kind == DeviceKind::cpu;
-  fmt::print("{} ({})\n\n| Work | µs | GB/s | Copy or read, GB/s | {}Share of the limit |\n|---|--:|--:|--:|--:|{}\n", device.info().name,
-             device.info().details, on_cpu ? "In cache, GB/s | " : "", on_cpu ? "--:|" : "");
+  fmt::print("{} ({})\n\n| Work | µs | GB/s | Copy or read, GB/s | {}Share of the limit |\n|---|--:|--:|--:|--:|{}\n",
+             device.info().name, device.info().details, on_cpu ? "In cache, GB/s | " : "", on_cpu ? "--:|" : "");
   const bench::Method cold{.cold = true, .seconds = 0.1};
   for (const Row& row : rows()) {
     const std::string name = fmt::format("{}{} {} {}", row.op.name, row.note, row.dtype, fmt::join(row.shape, "×"));
@@ -72,8 +81,9 @@ void report(const Device& device, std::string_view filter) {
     const double in_cache = on_cpu ? rate_of(device, row, shrunk(row), {.seconds = 0.05}, traffic) : 0;
     const double rate = rate_of(device, row, row.shape, cold, traffic);
     const double memory = bench::limit_rate(device, traffic, cold);
-    fmt::print("| {} | {:.1f} | {:.0f} | {:.0f} | {}{:.0f}% |\n", name, static_cast<double>(traffic.bytes()) / rate * 1e6, rate / 1e9,
-               memory / 1e9, on_cpu ? fmt::format("{:.0f} | ", in_cache / 1e9) : "",
+    fmt::print("| {} | {:.1f} | {:.0f} | {:.0f} | {}{:.0f}% |\n", name,
+               static_cast<double>(traffic.bytes()) / rate * 1e6, rate / 1e9, memory / 1e9,
+               on_cpu ? fmt::format("{:.0f} | ", in_cache / 1e9) : "",
                100 * rate / (on_cpu ? std::min(memory, in_cache) : memory));
   }
 }

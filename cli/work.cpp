@@ -75,7 +75,7 @@ Shape parse_shape(const std::string& text) {
 
 DType parse_dtype(const std::string& text) {
   const std::optional<DType> dtype = dtype_named(text);
-  require(dtype.has_value(), "--dtype {}: is not one of {}", text, fmt::to_string(fmt::join(all_dtypes(), ", ")));
+  require(dtype.has_value(), "--dtype {}: is not one of {}", text, fmt::join(all_dtypes(), ", "));
   return *dtype;
 }
 

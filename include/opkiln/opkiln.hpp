@@ -4,6 +4,7 @@
 #include "opkiln/device.hpp"
 #include "opkiln/dtype.hpp"
 #include "opkiln/error.hpp"
+#include "opkiln/io.hpp"
 #include "opkiln/operator.hpp"
 #include "opkiln/plan.hpp"
 #include "opkiln/tensor.hpp"

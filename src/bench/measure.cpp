@@ -31,7 +31,8 @@ struct Tensors {
 
 }  // namespace
 
-double seconds_per_run(const Device& device, const Plan& plan, const std::vector<Tensor>& inputs, const Method& method) {
+double seconds_per_run(const Device& device, const Plan& plan, const std::vector<Tensor>& inputs,
+                       const Method& method) {
   const Device home = method.resident ? device : Device();
   const auto bytes = static_cast<std::int64_t>(std::max<std::size_t>(traffic_of(plan).bytes(), 1));
   std::vector<Tensors> copies(method.cold ? std::min(ceil_div(cold_bytes, bytes), most_copies) : 1);

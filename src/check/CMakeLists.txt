@@ -5,6 +5,3 @@ target_link_libraries(opkiln_check PUBLIC opkiln_internal nlohmann_json::nlohman
 # Only the loops over elements repay the time that -O2 takes to compile.
 list(FILTER sources EXCLUDE REGEX "/(compare|fill)\\.cpp$")
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
-
-# src/io/ calls protobuf itself, which ONNX's target does not pass on.
-target_link_libraries(opkiln PRIVATE protobuf::libprotobuf)

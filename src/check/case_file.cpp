@@ -213,7 +213,7 @@ const Schema::AttributeRule& attribute_rule(const Schema& schema, std::string_vi
     names.push_back(rule.name);
   }
   invalid("is not among the attributes of {}-{}, which are [{}]", schema.name, schema.since_opset,
-          fmt::to_string(fmt::join(names, ", ")));
+          fmt::join(names, ", "));
 }
 
 std::optional<Suite> read_case_file(const std::filesystem::path& path, std::string_view default_op,

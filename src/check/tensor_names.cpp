@@ -90,7 +90,7 @@ std::vector<std::size_t> positions_of(const Schema& schema, Side side, const std
       std::vector<std::string_view> formal_names(parameters.size());
       std::ranges::transform(parameters, formal_names.begin(), &Schema::Parameter::name);
       invalid("{}.{}: is not among the {} of {}, which are [{}]", key, name, key, schema.name,
-              fmt::to_string(fmt::join(formal_names, ", ")));
+              fmt::join(formal_names, ", "));
     }
   }
   return positions;

@@ -16,7 +16,8 @@ Tensor awkward_values(DType dtype) {
   std::int64_t next = 0;
   for (const int exponent : {-149, -126, -25, -24, -14, -1, 0, 7, 8, 15, 16, 24, 31, 32, 53, 63, 64, 127}) {
     for (const double factor : {0.0, 1 - 0x1p-24, 1 - 0x1p-12, 1.0, 1 + 0x1p-11, 1 + 0x3p-8, 1.5, 2.5}) {
-      for (const double sign : {1, -1}) store_element(dtype, tensor.data(), next++, sign * std::ldexp(factor, exponent));
+      for (const double sign : {1, -1})
+        store_element(dtype, tensor.data(), next++, sign * std::ldexp(factor, exponent));
     }
   }
   for (const double special : {INFINITY, -INFINITY, NAN}) store_element(dtype, tensor.data(), next++, special);
@@ -29,7 +30,8 @@ TEST_P(Conversion, EveryPairOfTypesIsExact) {
       if (!GetParam().has(from) || !GetParam().has(to)) continue;
       const Tensor x = awkward_values(from);
       const auto build = [&](Builder& builder, const Values& in) { return builder.map(Expr(in[0]).to(to)); };
-      EXPECT_TRUE(is_close(run_graph(device(), {x}, build), run_graph(reference(), {x}, build), 0)) << "from " << name_of(from);
+      EXPECT_TRUE(is_close(run_graph(device(), {x}, build), run_graph(reference(), {x}, build), 0))
+          << "from " << name_of(from);
     }
   }
 }

@@ -23,13 +23,17 @@ class Property : public OnEach {
     EXPECT_TRUE(result.template is<rc::detail::SuccessResult>()) << report.str();
   }
 
-  static std::int64_t any(std::int64_t low, std::int64_t high) { return *rc::gen::resize(100, rc::gen::inRange(low, high + 1)); }
+  static std::int64_t any(std::int64_t low, std::int64_t high) {
+    return *rc::gen::resize(100, rc::gen::inRange(low, high + 1));
+  }
 
   static DType any_of(std::vector<DType> dtypes) {
     std::erase_if(dtypes, [](DType dtype) { return !GetParam().has(dtype); });
     return dtypes[any(0, std::ssize(dtypes) - 1)];
   }
-  static DType any_float() { return any_of({DType::float32, DType::float32, DType::float16, DType::bfloat16, DType::float64}); }
+  static DType any_float() {
+    return any_of({DType::float32, DType::float32, DType::float16, DType::bfloat16, DType::float64});
+  }
 
   // Mostly short axes, with some that span vectors, blocks and threads, and now and then an empty one.
   static Shape any_shape(int lowest_rank, int highest_rank) {
@@ -95,14 +99,17 @@ TEST_P(Property, BatchNormalization) {
     Random random(any(0, 1000));
     const Shape shape = any_shape(1, 5);
     const Shape channels = {shape.size() > 1 ? shape[1] : 1};
+    // Every window of X needs all the channels' parameters.
+    RC_PRE(GetParam().options.binding_limit == 0 || channels[0] < 4096);
     const DType dtype = any_float();
     const DType affine = any(0, 1) == 0 ? dtype : any_float();
     const std::int64_t training = any(0, 2) / 2;
     // With very few values in a channel, the variance is too ill-conditioned to compare.
     const Operator op{"BatchNormalization", {{"training_mode", training}, {"epsilon", 0.5}}};
     agrees(op,
-           {uniform(dtype, shape, -2, 4, random), uniform(affine, channels, -2, 2, random), uniform(affine, channels, -1, 1, random),
-            uniform(dtype, channels, -1, 1, random), uniform(dtype, channels, 0, 2, random)},
+           {uniform(dtype, shape, -2, 4, random), uniform(affine, channels, -2, 2, random),
+            uniform(affine, channels, -1, 1, random), uniform(dtype, channels, -1, 1, random),
+            uniform(dtype, channels, 0, 2, random)},
            4, (training != 0 ? 48 : 8) * epsilon_of(dtype));
   });
 }
@@ -148,7 +155,8 @@ TEST_P(Property, MapOverAnyBroadcastAndTransposition) {
       stored[order[axis]] = shape[axis];
       if (any(0, 1) == 1) broadcast[axis] = 1;
     }
-    const std::vector inputs = {uniform(dtype, stored, -100, 100, random), uniform(dtype, broadcast, -100, 100, random)};
+    const std::vector inputs = {uniform(dtype, stored, -100, 100, random),
+                                uniform(dtype, broadcast, -100, 100, random)};
     const auto build = [&](Builder& builder, const Values& in) {
       return builder.map((Expr(in[0].permuted(order)) - in[1]).to(dtype));
     };

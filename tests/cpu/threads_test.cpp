@@ -41,7 +41,8 @@ TEST(CpuThreads, DoNotChangeTheBits) {
     const Tensor c = uniform(DType::float32, {shape[1]}, 1, 2, random);
     const auto results = [&](int threads) {
       const Device device({.threads = threads});
-      return std::pair{device.run({"GlobalLpPool"}, {x})[0], device.run({"BatchNormalization", {{"training_mode", 1}}}, {x, c, c, c, c})[0]};
+      return std::pair{device.run({"GlobalLpPool"}, {x})[0],
+                       device.run({"BatchNormalization", {{"training_mode", 1}}}, {x, c, c, c, c})[0]};
     };
     const auto alone = results(1);
     for (const int threads : {2, 7}) {

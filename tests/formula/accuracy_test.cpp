@@ -20,7 +20,8 @@ Tensor every_value(DType short_float) {
 TEST_P(Accuracy, SigmoidIsWithin4UlpOverFloat32) {
   constexpr std::int64_t step = 1021;
   const Tensor x = Tensor::empty(DType::float32, {(std::int64_t{1} << 32) / step});
-  for (std::uint32_t bits = 0; float& value : x.values<float>()) value = std::bit_cast<float>(std::exchange(bits, bits + step));
+  for (std::uint32_t bits = 0; float& value : x.values<float>())
+    value = std::bit_cast<float>(std::exchange(bits, bits + step));
   const Tensor y = device().run({"Sigmoid"}, {x})[0];
   double worst = 0;
   for (std::int64_t i = 0; i < x.size(); ++i) {
@@ -37,7 +38,8 @@ TEST_P(Accuracy, SigmoidIsWithin4UlpOverFloat32) {
 TEST_P(Accuracy, SigmoidIsWithin4UlpOverFloat64) {
   if (!GetParam().has(DType::float64)) GTEST_SKIP();
   Random random(1);
-  for (const Tensor& x : {uniform(DType::float64, {50000}, -760, 50, random), random_bits(DType::float64, {50000}, random)}) {
+  for (const Tensor& x :
+       {uniform(DType::float64, {50000}, -760, 50, random), random_bits(DType::float64, {50000}, random)}) {
     const auto truth = [&](std::int64_t i) { return static_cast<double>(true_sigmoid(element(x, i))); };
     EXPECT_TRUE(is_close(device().run({"Sigmoid"}, {x})[0], generate(x.dtype(), x.shape(), truth), 4));
   }
@@ -65,9 +67,14 @@ TEST_P(Accuracy, ArithmeticKeepsSubnormalsWhenAsked) {
     const std::array exponents = {-149, -140, -127, -126, -100, -96, -70, -60, 0, 20, 100};
     return std::ldexp(std::uniform_real_distribution(-2.0, 2.0)(random), exponents[random() % exponents.size()]);
   };
-  const std::vector inputs = {generate(DType::float32, {20000}, near_underflow), generate(DType::float32, {20000}, near_underflow)};
-  for (const auto& [name, arity, ulps] : {std::tuple{"add", 2, 0}, {"subtract", 2, 0}, {"multiply", 2, 1}, {"divide", 2, 3},
-                                          {"sqrt", 1, 3}, {"rsqrt", 1, 3}}) {
+  const std::vector inputs = {generate(DType::float32, {20000}, near_underflow),
+                              generate(DType::float32, {20000}, near_underflow)};
+  for (const auto& [name, arity, ulps] : {std::tuple{"add", 2, 0},
+                                          {"subtract", 2, 0},
+                                          {"multiply", 2, 1},
+                                          {"divide", 2, 3},
+                                          {"sqrt", 1, 3},
+                                          {"rsqrt", 1, 3}}) {
     const auto build = [&](Builder& builder, const Values& in) {
       return builder.map(formula_of(name, {in.begin(), in.begin() + arity}).keeping_subnormals(true));
     };
@@ -76,8 +83,9 @@ TEST_P(Accuracy, ArithmeticKeepsSubnormalsWhenAsked) {
 }
 
 TEST_P(Accuracy, NormsHandleEveryMagnitudeAndSpecialValue) {
-  const std::vector<double> rows = {0, 0, 0,  3e-45, 4e-45, 0,  1e-30, 1, 1e30,  2e38, -2e38, 1,  INFINITY, 1, -INFINITY,
-                                    NAN, INFINITY, 0,  1, 2, NAN,  5e-14, 6e-14, 1e-40,  1.7e13, 1.8e13, 0};
+  const std::vector<double> rows = {0,    0,     0,   3e-45,    4e-45, 0,         1e-30,  1,        1e30,
+                                    2e38, -2e38, 1,   INFINITY, 1,     -INFINITY, NAN,    INFINITY, 0,
+                                    1,    2,     NAN, 5e-14,    6e-14, 1e-40,     1.7e13, 1.8e13,   0};
   const Tensor x = tensor_of(DType::float32, {1, 9, 3}, rows);
   for (const double p : {1.0, 2.0, 3.0, 0.5, 0.02, 1000.0, -1.0}) {
     const Operator op{"GlobalLpPool", {{"p", p}}, 1};

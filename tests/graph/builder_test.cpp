@@ -12,7 +12,8 @@ TEST(Builder, MergesAxesThatEveryOperandAllows) {
   const Graph graph = std::move(builder).finish({builder.map(Expr(x) * scale)});
   ASSERT_EQ(graph.primitives.size(), 1);
   EXPECT_EQ(to_string(graph.primitives[0]),
-            "multiply(x0, x1) over [8, 3, 35]; x0 is float32 with strides [105, 35, 1]; x1 is float32 with strides [0, 1, 0]");
+            "multiply(x0, x1) over [8, 3, 35]; x0 is float32 with strides [105, 35, 1]; x1 is float32 with strides [0, "
+            "1, 0]");
 }
 
 TEST(Builder, DropsDeadWorkAndReusesScratch) {

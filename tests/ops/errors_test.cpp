@@ -8,7 +8,8 @@ namespace {
 
 using ::testing::StartsWith;
 
-std::string error_for(const Operator& op, const std::vector<std::optional<TensorType>>& inputs, const Device& device = {}) {
+std::string error_for(const Operator& op, const std::vector<std::optional<TensorType>>& inputs,
+                      const Device& device = {}) {
   return error_of([&] { device.prepare(op, inputs); });
 }
 
@@ -40,21 +41,24 @@ TEST(OperatorErrors, FollowTheSchema) {
 TEST(OperatorErrors, GiveTheRuleAndTheValue) {
   EXPECT_EQ(error_for({"GlobalLpPool"}, {channels}),
             "invalid: GlobalLpPool: X has shape [3], but needs a batch, a channel and a spatial axis");
-  EXPECT_EQ(error_for({"GlobalLpPool", {{"p", 0}}}, {image}), "invalid: GlobalLpPool: p is 0, but must be finite and not zero");
+  EXPECT_EQ(error_for({"GlobalLpPool", {{"p", 0}}}, {image}),
+            "invalid: GlobalLpPool: p is 0, but must be finite and not zero");
   EXPECT_EQ(error_for({"BatchNormalization"}, {image, channels, channels, channels, TensorType{DType::float32, {4}}}),
             "invalid: BatchNormalization: input_var has shape [4], but X of shape [2, 3, 4] needs [3]");
   EXPECT_EQ(error_for({.name = "BatchNormalization", .outputs = 3}, {image, channels, channels, channels, channels}),
             "invalid: BatchNormalization: 3 outputs were asked for, but these attributes give 1");
   EXPECT_EQ(error_for({"Constant", {{"value_int", 1}, {"value_float", 1.0}}}, {}),
             "invalid: Constant: exactly one value attribute must be given, but 2 were");
-  EXPECT_EQ(error_for({"Constant", {{"value_string", "a"}}}, {}), "unsupported: Constant: string tensors are unsupported");
+  EXPECT_EQ(error_for({"Constant", {{"value_string", "a"}}}, {}),
+            "unsupported: Constant: string tensors are unsupported");
   EXPECT_EQ(error_for({"Sigmoid"}, {TensorType{DType::float32, {-1}}}), "invalid: shape [-1] has a negative dimension");
 }
 
 TEST(OperatorErrors, SayWhatWebGpuLacks) {
   EXPECT_THAT(error_for({"Sigmoid"}, {TensorType{DType::float64, {0}}}, gpu()),
               StartsWith("unsupported: Sigmoid: float64 is unsupported on WebGPU"));
-  EXPECT_THAT(error_for({"Sigmoid"}, {TensorType{DType::float16, {1 << 20, 1 << 20}}}, gpu()), StartsWith("unsupported"));
+  EXPECT_THAT(error_for({"Sigmoid"}, {TensorType{DType::float16, {1 << 20, 1 << 20}}}, gpu()),
+              StartsWith("unsupported"));
 }
 
 }  // namespace

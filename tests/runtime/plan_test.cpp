@@ -20,10 +20,12 @@ std::vector<Tensor> batch_normalization_inputs(const Shape& shape, Random& rando
 TEST_P(Plans, RefuseOtherTensors) {
   const Tensor x = Tensor::of<float>({1, 2}, {2});
   const Plan plan = device().prepare({"Sigmoid"}, {TensorType{DType::float32, {3}}});
-  EXPECT_EQ(error_of([&] { plan.run(std::vector{x}); }), "invalid: input 0 is float32[2], but the plan was prepared for float32[3]");
+  EXPECT_EQ(error_of([&] { plan.run(std::vector{x}); }),
+            "invalid: input 0 is float32[2], but the plan was prepared for float32[3]");
   EXPECT_EQ(error_of([&] { plan.run({}); }), "invalid: the plan has 1 inputs, but 0 were given");
   const Tensor elsewhere = Device({.kind = DeviceKind::webgpu}).upload(x);
-  EXPECT_THAT(error_of([&] { device().run({"Sigmoid"}, {elsewhere}); }), StartsWith("invalid: input 0 is on another device"));
+  EXPECT_THAT(error_of([&] { device().run({"Sigmoid"}, {elsewhere}); }),
+              StartsWith("invalid: input 0 is on another device"));
 }
 
 TEST_P(Plans, RunInPlace) {

@@ -31,6 +31,8 @@ class OnEach : public ::testing::TestWithParam<Configuration> {
   static const Device& device() { return GetParam().device(); }
 };
 
-inline std::ostream& operator<<(std::ostream& out, const Configuration& configuration) { return out << configuration.name; }
+inline std::ostream& operator<<(std::ostream& out, const Configuration& configuration) {
+  return out << configuration.name;
+}
 
 }  // namespace opkiln::testing

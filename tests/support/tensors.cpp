@@ -57,7 +57,8 @@ Guarded::Guarded(const Tensor& source, int elements) {
 bool Guarded::guards_intact() const {
   const std::span all = storage.values<std::uint8_t>();
   const auto before = static_cast<std::uint8_t*>(tensor.data()) - all.data();
-  return std::ranges::count(all.first(before), guard) == before && std::ranges::count(all.last(guard_bytes), guard) == guard_bytes;
+  return std::ranges::count(all.first(before), guard) == before &&
+         std::ranges::count(all.last(guard_bytes), guard) == guard_bytes;
 }
 
 double element(const Tensor& tensor, std::int64_t index) {
@@ -66,7 +67,8 @@ double element(const Tensor& tensor, std::int64_t index) {
 
 ::testing::AssertionResult is_close(const Tensor& got, const Tensor& expected, double ulps, double absolute) {
   if (got.type() != expected.type()) {
-    return ::testing::AssertionFailure() << "got " << to_string(got.type()) << ", expected " << to_string(expected.type());
+    return ::testing::AssertionFailure() << "got " << to_string(got.type()) << ", expected "
+                                         << to_string(expected.type());
   }
   const Tensor host = got.to_host();
   const DType dtype = got.dtype();
@@ -77,7 +79,8 @@ double element(const Tensor& tensor, std::int64_t index) {
     const double y = to_double(b);
     if (a == b || (std::isnan(x) && std::isnan(y))) continue;
     if (is_float(dtype) && std::isfinite(y) && std::abs(x - y) <= ulps * ulp_of(y, dtype) + absolute) continue;
-    return ::testing::AssertionFailure() << fmt::format("element {} of {} is {}, expected {}", i, to_string(got.type()), text_of(a), text_of(b));
+    return ::testing::AssertionFailure() << fmt::format("element {} of {} is {}, expected {}", i, to_string(got.type()),
+                                                        text_of(a), text_of(b));
   }
   return ::testing::AssertionSuccess();
 }

@@ -10,7 +10,8 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
 
-std::vector<std::string> variants_for(const Device& device, const Operator& op, const std::vector<std::optional<TensorType>>& inputs) {
+std::vector<std::string> variants_for(const Device& device, const Operator& op,
+                                      const std::vector<std::optional<TensorType>>& inputs) {
   std::vector<std::string> names;
   for (const auto& kernel : device.prepare(op, inputs).explain().kernels) names.push_back(kernel.variant);
   return names;
@@ -37,7 +38,8 @@ TEST(WebGpu, NewSizesAndAttributesNeedNoNewPipeline) {
 TEST(WebGpu, VariantsFollowTheLayoutOrTheTestsChoice) {
   const auto batch_normalization = [](const Device& device, Shape shape) {
     const TensorType channels{DType::float32, {shape[1]}};
-    return variants_for(device, {"BatchNormalization"}, {TensorType{DType::float32, shape}, channels, channels, channels, channels});
+    return variants_for(device, {"BatchNormalization"},
+                        {TensorType{DType::float32, shape}, channels, channels, channels, channels});
   };
   EXPECT_THAT(batch_normalization(gpu(), {2, 8, 4, 4}), ElementsAre("map.vectors"));
   EXPECT_THAT(batch_normalization(gpu(), {2, 8, 7, 7}), ElementsAre("map.ragged"));

@@ -68,15 +68,17 @@ class FoldLoops {
   static State fold_row(const T* row, std::size_t length, V p) {
     State state = Fold::start(p);
     std::size_t i = 0;
-    if (length >= 8 * lanes) {
-      State other = state;  // A second chain, to hide the latency of the first.
-      for (; i + 2 * lanes <= length; i += 2 * lanes) {
+    // Two chains hide each other's latency, and restarting them bounds the rounding error.
+    while (length - i >= 8 * lanes) {
+      State one = Fold::start(p);
+      State other = one;
+      for (const std::size_t end = HWY_MIN(length, i + 128 * lanes); i + 2 * lanes <= end; i += 2 * lanes) {
         prefetch_after(row + i);
         if (lanes * sizeof(T) == 64) prefetch_after(row + i + lanes);
-        state = Fold::add(state, V::load(row + i), p);
+        one = Fold::add(one, V::load(row + i), p);
         other = Fold::add(other, V::load(row + i + lanes), p);
       }
-      state = Fold::merge(state, other, p);
+      state = Fold::merge(state, Fold::merge(one, other, p), p);
     }
     for (; i + lanes <= length; i += lanes) {
       prefetch_after(row + i);

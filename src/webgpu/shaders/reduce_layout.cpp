@@ -14,7 +14,7 @@ constexpr std::int64_t wanted_groups = 1024;
 // The steps that an invocation should take before it joins the tree, which costs about as much as a few of them.
 constexpr std::int64_t wanted_steps = 4;
 // The most elements that an invocation adds up one after another. It bounds the rounding error.
-constexpr std::int64_t longest_chain = 512;
+constexpr std::int64_t longest_chain = 256;
 
 std::int64_t power_of_two_within(std::int64_t limit) {
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(limit, 1))));
