@@ -36,7 +36,7 @@ Json json_of(const Work& work, const Operator& op, const DeviceInfo& device, con
 std::string text_of(const std::vector<TensorType>& types) {
   std::vector<std::string> texts(types.size());
   std::ranges::transform(types, texts.begin(), [](const TensorType& type) { return to_string(type); });
-  return fmt::join(texts, ", ");
+  return fmt::to_string(fmt::join(texts, ", "));
 }
 
 void print(const Work& work, const Operator& op, const DeviceInfo& device, const Plan& plan, bool wgsl) {
