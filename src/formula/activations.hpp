@@ -8,7 +8,7 @@ namespace opkiln::formula {
 // Within 4 ULP, and relatively so in the negative tail, down through the subnormals.
 template <class V>
 V sigmoid(V x) {
-  return patch(exceeds(x, exp_limit<V>), 1 / (1 + exp_in_range(-x)), [=] { return select(x > 0, 1, exp_anywhere(x)); });
+  return patch(exceeds(x, exp_limit<V>), 1 / (1 + exp_in_range(-x)), [&] { return select(x > 0, 1, exp_anywhere(x)); });
 }
 
 template <class Table>

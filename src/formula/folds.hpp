@@ -44,7 +44,7 @@ struct EuclideanNorm {
   static State add(State sums, V x, V /*p*/) {
     const auto small = is_tiny(x, 1 / limit);
     const auto large = exceeds(x, limit);
-    return patch(small || large, State{sums[0], fma(x, x, sums[1]), sums[2]}, [=] {
+    return patch(small || large, State{sums[0], fma(x, x, sums[1]), sums[2]}, [&] {
       const V scaled = ldexp(x, select(small, Int<V>(rescale), -rescale));
       const V square = scaled * scaled;
       return State{sums[0] + select(small, square, 0), sums[1], sums[2] + select(small, 0, square)};
@@ -54,7 +54,7 @@ struct EuclideanNorm {
   static State merge(State a, State b, V /*p*/) { return {a[0] + b[0], a[1] + b[1], a[2] + b[2]}; }
 
   static V finish(State sums, V /*p*/) {
-    return patch((to_bits(sums[0]) | to_bits(sums[2])) != 0, sqrt(sums[1]), [=] {
+    return patch((to_bits(sums[0]) | to_bits(sums[2])) != 0, sqrt(sums[1]), [&] {
       const auto large = !is_zero(sums[2]);
       const auto medium = !is_zero(sums[1]);
       const V leading = select(large, sums[2], select(medium, sums[1], sums[0]));

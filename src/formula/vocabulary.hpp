@@ -76,12 +76,12 @@ Real<V> to_real(V x) {
 
 // `usual`, except in the lanes of `rare`, which take `slow()`. That is evaluated only when some lane needs it.
 template <class V, std::size_t Count, class Slow>
-std::array<V, Count> patch(typename V::Mask rare, std::array<V, Count> usual, Slow slow) {
+std::array<V, Count> patch(typename V::Mask rare, std::array<V, Count> usual, const Slow& slow) {
   return V::patch(rare, usual, slow);
 }
 template <class V, class Slow>
-V patch(typename V::Mask rare, V usual, Slow slow) {
-  return V::patch(rare, std::array<V, 1>{usual}, [=] { return std::array<V, 1>{slow()}; })[0];
+V patch(typename V::Mask rare, V usual, const Slow& slow) {
+  return V::patch(rare, std::array<V, 1>{usual}, [&] { return std::array<V, 1>{slow()}; })[0];
 }
 
 // c0 + c1 x + c2 x^2 + ...

@@ -22,17 +22,17 @@ class FoldLoops {
   template <class Make>
   static State state_of(Make make) {
     return [&]<std::size_t... K>(std::index_sequence<K...>) {
-      return State{make(K)...};
+      return State{make(std::integral_constant<std::size_t, K>())...};
     }(std::make_index_sequence<parts>());
   }
 
   // Arrays of states are padded, so a whole vector may be read from anywhere in one.
   static State load(States states, std::size_t i) {
-    return state_of([&](std::size_t k) { return V::load(static_cast<const T*>(states.data) + k * states.stride + i); });
+    return state_of([&](auto k) { return V::load(static_cast<const T*>(states.data) + k * states.stride + i); });
   }
 
   static void store(const State& state, States states, std::size_t i, std::size_t count) {
-    state_of([&](std::size_t k) {
+    state_of([&](auto k) {
       T* const to = static_cast<T*>(states.data) + k * states.stride + i;
       count >= lanes ? state[k].store(to) : state[k].store(to, count);
       return state[k];
@@ -97,8 +97,8 @@ class FoldLoops {
         const State& low = states[i];
         const State& high = states[HWY_MIN(i + 1, count - 1)];
         states[i / 2] =
-            Fold::merge(state_of([&](std::size_t k) { return V(hn::ConcatEven(V::d, high[k].raw, low[k].raw)); }),
-                        state_of([&](std::size_t k) { return V(hn::ConcatOdd(V::d, high[k].raw, low[k].raw)); }), p);
+            Fold::merge(state_of([&](auto k) { return V(hn::ConcatEven(V::d, high[k].raw, low[k].raw)); }),
+                        state_of([&](auto k) { return V(hn::ConcatOdd(V::d, high[k].raw, low[k].raw)); }), p);
       }
     }
     return states[0];

@@ -114,7 +114,7 @@ struct Vec {
   friend Vec opaque(Vec a) { return a; }
 
   template <std::size_t Count, class Slow>
-  static std::array<Vec, Count> patch(Mask rare, std::array<Vec, Count> usual, Slow slow) {
+  static std::array<Vec, Count> patch(Mask rare, std::array<Vec, Count> usual, const Slow& slow) {
     if (HWY_LIKELY(hn::AllFalse(typename Mask::D(), rare.raw))) return usual;
     return select_each(rare, slow(), usual);
   }

@@ -158,7 +158,7 @@ struct Symbol {
   friend Symbol opaque(Symbol a) { return of(Operation::opaque, a); }
 
   template <std::size_t Count, class Slow>
-  static std::array<Symbol, Count> patch(Mask rare, std::array<Symbol, Count> usual, Slow slow) {
+  static std::array<Symbol, Count> patch(Mask rare, std::array<Symbol, Count> usual, const Slow& slow) {
     std::array<int, Count> variables = ids_of(usual);
     Recorder::begin_patch(rare.id, variables);
     Recorder::end_patch(variables, ids_of(slow()));
