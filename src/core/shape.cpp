@@ -81,6 +81,12 @@ std::int64_t offset_at(const Shape& shape, const Shape& strides, std::int64_t po
   return offset + position * strides[0];
 }
 
+std::int64_t period_of(const Shape& shape, const Shape& strides) {
+  std::size_t first = 0;
+  while (first < shape.size() && strides[first] == 0) ++first;
+  return element_count(std::span(shape).subspan(first));
+}
+
 Extent extent_of(const Shape& shape, const Shape& strides, std::int64_t first, std::int64_t last) {
   const Shape weights = dense_strides(shape);
   Extent extent;

@@ -33,6 +33,9 @@ std::string to_string(const TensorType& type);
 // The offset of the element at a row-major position.
 std::int64_t offset_at(const Shape& shape, const Shape& strides, std::int64_t position);
 
+// After how many row-major positions the offsets repeat, because the outer strides are 0.
+std::int64_t period_of(const Shape& shape, const Shape& strides);
+
 // Offsets from `low` to `high`, both included.
 struct Extent {
   std::int64_t low = 0;

@@ -12,13 +12,6 @@ constexpr std::size_t max_arguments = 8;
 
 std::size_t padded(std::size_t bytes) { return round_up(bytes + gather_overrun, host_alignment); }
 
-// After how many positions an operand's offsets repeat.
-std::int64_t period_of(const Shape& shape, const Shape& strides) {
-  std::size_t first = 0;
-  while (first < shape.size() && strides[first] == 0) ++first;
-  return element_count(std::span(shape).subspan(first));
-}
-
 }  // namespace
 
 std::byte* thread_workspace(std::size_t bytes) {

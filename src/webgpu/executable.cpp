@@ -147,6 +147,7 @@ void GpuExecutable::run(const Binding* inputs, const Binding* outputs) const {
   for (std::size_t i = input_count; i < tensors.size(); ++i) {
     if (staged[i]) staged[i]->download(outputs[i - input_count].host, tensor_bytes_[i]);
   }
+  for (std::shared_ptr<GpuMemory>& memory : scratch) memory->hold_until_submit();
   if (batches_) {
     gpu.submit_if_due(groups.size(), std::reduce(tensor_bytes_.begin(), tensor_bytes_.end()));
   } else {

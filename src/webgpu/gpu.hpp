@@ -60,6 +60,8 @@ class Gpu {
   // Takes effect after the commands so far.
   void write(WGPUBuffer to, std::uint64_t offset, std::span<const std::byte> bytes);
   WGPUSubmissionIndex submit();
+  bool has_batch() const { return encoder_ != nullptr; }
+  std::size_t submissions() const { return submissions_; }
   // Counts a run's work, and submits once the batch has enough to keep the GPU busy.
   void submit_if_due(std::size_t dispatches, std::size_t bytes);
 

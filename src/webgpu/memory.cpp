@@ -19,10 +19,17 @@ GpuMemory::~GpuMemory() {
   if (origin_ == Origin::application) return;
   const auto lock = heap_->gpu.lock();
   heap_->live_bytes_ -= capacity_;
-  const std::size_t if_all_kept = heap_->free_.bytes() + capacity_;
-  if (origin_ == Origin::pool) heap_->free_.give(capacity_, std::move(buffer_));
-  if (heap_->free_.bytes() != if_all_kept) heap_->gpu.forget_bind_groups();
+  if (origin_ == Origin::own) {
+    heap_->gpu.forget_bind_groups();
+  } else if (held_) {
+    heap_->collect_held();
+    heap_->held_.emplace_back(capacity_, std::move(buffer_));
+  } else {
+    heap_->give_back(capacity_, std::move(buffer_));
+  }
 }
+
+void GpuMemory::hold_until_submit() { held_ = capacity_ <= (std::size_t{256} << 10); }
 
 void GpuMemory::download(void* host, std::size_t bytes) const {
   const auto lock = heap_->gpu.lock();
@@ -41,6 +48,17 @@ std::shared_ptr<Heap> Heap::create(Handle<WGPUDevice> device, int threads) {
   return {new Heap(std::move(device), threads), [](Heap* heap) {
             if (heap->gpu.is_in_this_process()) delete heap;
           }};
+}
+
+void Heap::give_back(std::size_t capacity, Handle<WGPUBuffer> buffer) {
+  const std::size_t if_all_kept = free_.bytes() + capacity;
+  free_.give(capacity, std::move(buffer));
+  if (free_.bytes() != if_all_kept) gpu.forget_bind_groups();
+}
+
+void Heap::collect_held() {
+  if (std::exchange(held_in_batch_, gpu.submissions()) == gpu.submissions() && gpu.has_batch()) return;
+  for (auto& [capacity, buffer] : std::exchange(held_, {})) give_back(capacity, std::move(buffer));
 }
 
 std::size_t Heap::capacity_for(std::size_t bytes) const {
@@ -64,6 +82,7 @@ Handle<WGPUBuffer> Heap::create_buffer(std::size_t capacity, std::span<const std
 std::shared_ptr<GpuMemory> Heap::allocate(std::size_t bytes) {
   const std::size_t capacity = capacity_for(bytes);
   const auto lock = gpu.lock();
+  collect_held();
   std::optional<Handle<WGPUBuffer>> reused = free_.take(capacity);
   return std::make_shared<GpuMemory>(shared_from_this(), reused ? std::move(*reused) : create_buffer(capacity, {}), 0,
                                      capacity, GpuMemory::Origin::pool);
@@ -78,15 +97,16 @@ std::shared_ptr<GpuMemory> Heap::allocate_own(std::size_t bytes, std::span<const
 
 MemoryUse Heap::use() {
   const auto lock = gpu.lock();
-  return {.live_bytes = live_bytes_,
-          .pooled_bytes = free_.bytes() + transfers.held_bytes(),
-          .pipelines = gpu.pipeline_count()};
+  std::size_t pooled = free_.bytes() + transfers.held_bytes();
+  for (const auto& [capacity, buffer] : held_) pooled += capacity;
+  return {.live_bytes = live_bytes_, .pooled_bytes = pooled, .pipelines = gpu.pipeline_count()};
 }
 
 void Heap::release() {
   const auto lock = gpu.lock();
   gpu.submit();
   gpu.forget_unused_pipelines();
+  held_.clear();
   free_.clear();
   transfers.release();
   gpu.wait();

@@ -30,12 +30,17 @@ class GpuMemory : public DeviceMemory {
   BufferRange range() const { return {buffer_.get(), offset_, capacity_}; }
   Origin origin() const { return origin_; }
 
+  // Keeps a small buffer from being reused within the current batch of commands, where WebGPU would make the next user
+  // wait for this one to finish.
+  void hold_until_submit();
+
  private:
   std::shared_ptr<Heap> heap_;
   Handle<WGPUBuffer> buffer_;
   std::uint64_t offset_;
   std::size_t capacity_;
   Origin origin_;
+  bool held_ = false;
 };
 
 // A device and all its memory. Lives until the last tensor on it is gone. Thread-safe.
@@ -60,10 +65,15 @@ class Heap : public std::enable_shared_from_this<Heap> {
   friend class GpuMemory;
   Heap(Handle<WGPUDevice> device, int threads) : gpu(std::move(device)), transfers(gpu, threads) {}
 
+  void give_back(std::size_t capacity, Handle<WGPUBuffer> buffer);
+  // Gives back the held buffers, if their batch has gone out.
+  void collect_held();
   std::size_t capacity_for(std::size_t bytes) const;
   Handle<WGPUBuffer> create_buffer(std::size_t capacity, std::span<const std::byte> contents);
 
   FreeList<Handle<WGPUBuffer>> free_{budget};
+  std::vector<std::pair<std::size_t, Handle<WGPUBuffer>>> held_;  // With their capacities.
+  std::size_t held_in_batch_ = 0;
   std::size_t live_bytes_ = 0;
 };
 

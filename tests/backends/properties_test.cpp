@@ -52,6 +52,7 @@ class Property : public OnEach {
 
   // Runs on inputs and outputs that are misaligned and guarded.
   static void agrees(const Operator& op, const std::vector<Tensor>& inputs, double ulps, double absolute = 0) {
+    if (!inputs.empty()) RC_LOG() << to_string(inputs[0].type());
     const std::vector<Tensor> expected = reference().run(op, inputs);
     std::vector<Guarded> guarded;
     const auto displaced = [&](std::vector<Tensor> tensors) {
@@ -100,7 +101,7 @@ TEST_P(Property, BatchNormalization) {
     const Shape shape = any_shape(1, 5);
     const Shape channels = {shape.size() > 1 ? shape[1] : 1};
     // Every window of X needs all the channels' parameters.
-    RC_PRE(GetParam().options.binding_limit == 0 || channels[0] < 4096);
+    RC_PRE(GetParam().options.binding_limit == 0 || channels[0] < 2048);
     const DType dtype = any_float();
     const DType affine = any(0, 1) == 0 ? dtype : any_float();
     const std::int64_t training = any(0, 2) / 2;

@@ -25,8 +25,8 @@ std::vector<Configuration> variants() {
     all.push_back({name, {.kind = kind, .variant = variant}});
   };
   for (const char* variant : {"map.streaming", "reduce.rows", "reduce.columns"}) add(DeviceKind::cpu, variant);
-  for (const char* variant : {"map.vectors", "map.ragged", "map.elements", "map.table", "reduce.vectors+parts",
-                              "reduce.rows", "reduce.columns", "reduce.columns+parts"}) {
+  for (const char* variant : {"map.vectors", "map.vectors+runs", "map.ragged+runs", "map.elements+runs", "map.table",
+                              "reduce.vectors+parts", "reduce.rows", "reduce.columns", "reduce.columns+parts"}) {
     add(DeviceKind::webgpu, variant);
   }
   all.push_back({"webgpu_split", {.kind = DeviceKind::webgpu, .binding_limit = 32768}});

@@ -40,10 +40,10 @@ struct Dispatch {
   std::array<std::uint32_t, 2> groups;
 };
 
-// Variants: map.vectors, map.ragged, map.elements and map.table.
+// Variants: map.table, and map.vectors, map.ragged and map.elements, each with "+runs" if invocations take several.
 void add_dispatches(const Map& map, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
-// Variants: reduce.vectors, reduce.rows and reduce.columns, each in parts if forced with "+parts" or where it pays, and
-// then followed by reduce.merge. Adds a scratch buffer to the graph for the parts' states.
+// Variants: reduce.staged; and reduce.vectors, reduce.rows and reduce.columns, each in parts if forced with "+parts" or
+// where it pays, and then followed by reduce.merge. Adds a scratch buffer to the graph for the parts' states.
 void add_dispatches(const Reduce& reduce, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
 
 // For a graph whose buffers 0 and 1 are the probe's input and output.

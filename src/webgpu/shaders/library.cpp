@@ -183,6 +183,10 @@ std::string library_functions_for(std::string_view text) {
   return definitions;
 }
 
+bool has_rare_path(std::string_view text) {
+  return (library_functions_for(text) += text).find("(careful &") != std::string::npos;
+}
+
 FoldSource fold_source(const Fold& fold, DType lane) {
   wgsl_type(lane);
   const TracedFold& traced = Library::get().folds.at(function_name(fold.name, lane));

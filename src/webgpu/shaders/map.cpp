@@ -1,5 +1,8 @@
+#include <numeric>
+
 #include "core/error.hpp"
 #include "webgpu/shaders/access.hpp"
+#include "webgpu/shaders/library.hpp"
 #include "webgpu/shaders/tape_function.hpp"
 
 namespace opkiln::webgpu {
@@ -40,12 +43,32 @@ int width_for(const Elements& elements) {
 Variant variant_for(const Elements& elements, int width, std::string_view forced) {
   const std::int64_t row = elements.shape.back();
   const bool one_row = elements.shape.size() == 1;
-  if (forced == "map.elements" || (!one_row && row < width)) return Variant::elements;
-  if (!one_row && (forced == "map.ragged" || row % width != 0)) return Variant::ragged;
+  if (forced.starts_with("map.elements") || (!one_row && row < width)) return Variant::elements;
+  if (!one_row && (forced.starts_with("map.ragged") || row % width != 0)) return Variant::ragged;
   const bool of_one_byte = elements.operands.size() == 1 && size_of(elements.operands[0].dtype) == 1;
   // A table pays once the tape does more than convert.
   const bool worth_table = forced == "map.table" || (forced != "map.vectors" && elements.tape.steps.size() > 3);
-  return of_one_byte && size_of(elements.tape.dtype()) <= 4 && worth_table ? Variant::table : Variant::vectors;
+  return of_one_byte && is_dense(elements.shape, elements.operands[0].strides) && size_of(elements.tape.dtype()) <= 4 &&
+                 worth_table
+             ? Variant::table
+             : Variant::vectors;
+}
+
+// An invocation takes this many runs where they can share the loads of broadcast operands, and what depends on them.
+constexpr int shared_runs = 4;
+// Below this, more invocations are better.
+constexpr std::int64_t fewest_vectors_to_share = 1 << 17;
+
+// The vectors between an invocation's runs: a whole number of every broadcast operand's period, or else all of them.
+std::int64_t vector_step_for(const Elements& elements, int width, std::int64_t vectors, std::string_view forced) {
+  std::int64_t period = 1;
+  for (const Operand& operand : elements.operands) {
+    if (!is_dense(elements.shape, operand.strides))
+      period = std::max(period, period_of(elements.shape, operand.strides));
+  }
+  const std::int64_t step = round_up(ceil_div(vectors, shared_runs), period / std::gcd(period, width));
+  const bool pays = vectors >= fewest_vectors_to_share || forced.ends_with("+runs");
+  return period > 1 && pays && step * (shared_runs - 1) < vectors ? step : vectors;
 }
 
 class MapShader {
@@ -56,6 +79,9 @@ class MapShader {
         range_(range),
         width_(width_for(elements_)),
         variant_(variant_for(elements_, width_, target.forced_variant)),
+        vectors_(ceil_div(range.size(), width_)),
+        step_(vector_step_for(elements_, width_, vectors_, target.forced_variant)),
+        runs_(step_ < vectors_ ? shared_runs : 1),
         shader_(target),
         indexer_(shader_, elements_, 0, elements_.shape.size()) {}
 
@@ -66,34 +92,71 @@ class MapShader {
 
   Dispatch build() && {
     declare_tape(shader_, "element", elements_.tape);
-    std::vector<Texts> arguments(width_);
-    for (std::size_t operand = 0; operand < elements_.operands.size(); ++operand) {
-      const Texts loaded = load(operand);
-      for (int i = 0; i < width_; ++i) arguments[i].push_back(loaded[i]);
-    }
+    std::vector<Texts> operands;
+    operands.reserve(elements_.operands.size());
+    for (std::size_t operand = 0; operand < elements_.operands.size(); ++operand) operands.push_back(load(operand));
     Lines results;
-    Texts names;
-    for (int i = 0; i < width_; ++i) {
-      const std::string_view function = variant_ == Variant::table ? "look_up" : "element";
-      names.push_back(
-          results.let(fmt::format("y{}", i), fmt::format("{}({})", function, fmt::join(arguments[i], ", "))));
-    }
+    const Texts names = compute(results, operands);
+
     Lines stores;
     const Storage output = bind_output(shader_, map_.output, elements_.tape.dtype(), range_, width_);
-    store_vector(stores, shader_, output, "vector - " + shader_.uniform("output_start", output.first / width_), names);
+    const std::string start = shader_.uniform("output_start", output.first / width_);
+    for (int run = 0; run < runs_; ++run) {
+      if (run > 0) stores.add(fmt::format("if ({} >= u.end_vector) {{\n  return;\n}}", vector_of(run)));
+      store_vector(stores, shader_, output, fmt::format("{} - {}", vector_of(run), start),
+                   Texts(names.begin() + run * width_, names.begin() + (run + 1) * width_));
+    }
 
     shader_.uniform("first_vector", range_.first / width_);
+    shader_.uniform("vector_step", step_);
     shader_.uniform("end_vector", ceil_div(range_.end, width_));
-    return std::move(shader_).finish(std::string(variant_names[static_cast<int>(variant_)]),
-                                     variant_ == Variant::table ? table_skeleton : plain_skeleton,
-                                     {{"width", fmt::format("{}u", width_)},
-                                      {"loads", loads_.text()},
-                                      {"results", results.text()},
-                                      {"stores", stores.text()}},
-                                     ceil_div(range_.size(), width_ * workgroup_size));
+    return std::move(shader_).finish(
+        fmt::format("{}{}", variant_names[static_cast<int>(variant_)], runs_ > 1 ? "+runs" : ""),
+        variant_ == Variant::table ? table_skeleton : plain_skeleton,
+        {{"width", fmt::format("{}u", width_)},
+         {"loads", loads_.text()},
+         {"results", results.text()},
+         {"stores", stores.text()}},
+        ceil_div(step_, workgroup_size));
   }
 
  private:
+  static std::string vector_of(int run) {
+    return run == 0 ? "vector" : fmt::format("vector + {}u * u.vector_step", run);
+  }
+
+  // Applies the tape to each element of the operands, which repeat if they have only one run. Returns the results.
+  Texts compute(Lines& lines, const std::vector<Texts>& operands) const {
+    const int count = runs_ * width_;
+    const bool speculates = variant_ != Variant::table && has_rare_path(shader_.declarations());
+    if (speculates) lines.add("careful = false;");
+    Texts names;
+    std::vector<Texts> columns(operands.size());
+    for (int i = 0; i < count; ++i) {
+      Texts arguments;
+      for (std::size_t k = 0; k < operands.size(); ++k) {
+        arguments.push_back(columns[k].emplace_back(operands[k][i % operands[k].size()]));
+      }
+      lines.add(fmt::format("var {} = {}({});", names.emplace_back(fmt::format("y{}", i)),
+                            variant_ == Variant::table ? "look_up" : "element", fmt::join(arguments, ", ")));
+    }
+    if (!speculates) return names;
+
+    // A loop keeps the rare paths to one copy. Its bound is hidden, so that it is not unrolled.
+    lines.add("if (unusual) {\n  careful = true;");
+    Texts arguments;
+    for (std::size_t k = 0; k < columns.size(); ++k) {
+      lines.add(fmt::format("  var all_x{} = array({});", k, fmt::join(columns[k], ", ")));
+      arguments.push_back(fmt::format("all_x{}[i]", k));
+    }
+    lines.add(fmt::format("  var all_y = array({});", fmt::join(names, ", ")));
+    lines.add(fmt::format("  for (var i = u.zero; i < {}u; i++) {{\n    all_y[i] = element({});\n  }}", count,
+                          fmt::join(arguments, ", ")));
+    for (int i = 0; i < count; ++i) lines.add(fmt::format("  y{0} = all_y[{0}];", i));
+    lines.add("}");
+    return names;
+  }
+
   // The coordinates of the invocation's i-th element.
   const Texts& coordinates(int i) {
     if (coordinates_.empty()) coordinates_.push_back(indexer_.coordinates(loads_, "c0_", "position"));
@@ -115,19 +178,34 @@ class MapShader {
            std::all_of(operand.strides.begin(), operand.strides.end() - 1, aligned);
   }
 
-  // The raw elements of an operand at each of the invocation's positions.
+  // The raw elements of an operand: at each of the invocation's positions if it is dense, and else in the first run.
   Texts load(std::size_t index) {
     const Operand& operand = elements_.operands[index];
     const std::string name = fmt::format("x{}", index);
     const bool as_vector = loads_as_vector(operand);
     const Storage storage = shader_.bind(fmt::format("input{}", index), operand.buffer, operand.dtype,
                                          extent_of(elements_, operand, range_), as_vector ? width_ : 1, false);
-    if (as_vector && is_dense(elements_.shape, operand.strides)) {
+    const bool dense = is_dense(elements_.shape, operand.strides);
+    if (as_vector && dense) {
       const std::string start = shader_.uniform(name + "_start", (operand.offset - storage.first) / width_);
-      return load_vector(loads_, name, storage, "vector + " + start, width_);
+      Texts loaded;
+      for (int run = 0; run < runs_; ++run) {
+        const std::string at = fmt::format("{} + {}", vector_of(run), start);
+        std::ranges::move(load_vector(loads_, fmt::format("{}_{}", name, run), storage, at, width_),
+                          std::back_inserter(loaded));
+      }
+      return loaded;
     }
     const std::string start = shader_.uniform(name + "_start", operand.offset - storage.first);
     const auto offset = [&](const Texts& at) { return start + indexer_.terms(index, at); };
+    if (dense && !is_uniform(operand)) {
+      Texts loaded;
+      for (int i = 0; i < runs_ * width_; ++i) {
+        const std::string at = fmt::format("({}) * {}u + {}u + {}", vector_of(i / width_), width_, i % width_, start);
+        loaded.push_back(load_element(loads_, fmt::format("{}_{}", name, i), storage, at));
+      }
+      return loaded;
+    }
     if (is_uniform(operand)) return Texts(width_, load_element(loads_, name, storage, start));
     if (as_vector)
       return load_vector(loads_, name, storage, fmt::format("({}) / {}u", offset(coordinates(0)), width_), width_);
@@ -159,6 +237,9 @@ class MapShader {
   Range range_;
   int width_;
   Variant variant_;
+  std::int64_t vectors_;
+  std::int64_t step_;
+  int runs_;
   Shader shader_;
   Indexer indexer_;
   Lines loads_;

@@ -36,8 +36,7 @@ struct Stage {
 
   Extent extent_of(const Operand& operand, Range outputs, Range part_range) const {
     const Elements& elements = reduce.elements;
-    const Range along{part_range.first * layout.part_length,
-                      std::min(part_range.end * layout.part_length, layout.length)};
+    const Range along{layout.start_of(part_range.first), layout.start_of(part_range.end)};
     const Extent kept = extent_along(elements, operand, 0, reduce.kept, outputs);
     const Extent folded = extent_along(elements, operand, reduce.kept, elements.shape.size(), along);
     return {operand.offset + kept.low + folded.low, operand.offset + kept.high + folded.high};
@@ -70,6 +69,8 @@ class ReduceShader {
     shader_.uniform("parameter", reduce_.fold.parameter, stage_.lane());
     shader_.uniform("lane_bits", std::countr_zero(static_cast<unsigned>(layout_.lanes)));
     shader_.uniform("length", layout_.length);
+    shader_.uniform("band", layout_.band);
+    shader_.uniform("parts_in_band", layout_.parts_in_band());
     shader_.uniform("part_length", layout_.part_length);
     shader_.uniform("first_part", parts_.first);
     shader_.uniform("parts_here", parts_.size());
@@ -83,8 +84,9 @@ class ReduceShader {
                                      {{"result_type", std::string(raw_type(reduce_.epilogue.dtype()))},
                                       {"bounds", bounds_.text()},
                                       {"unroll", fmt::format("{}u", unroll)},
-                                      {"loads", loads_.text()},
-                                      {"adds", adds_.text()},
+                                      {"unrolled_steps", loads_.text() + adds_.text()},
+                                      {"one_step", one_step_},
+                                      {"staging", staging_.text()},
                                       {"slot", columns ? "local & ((1u << slot_bits) - 1u)" : "local >> u.lane_bits"},
                                       {"lane", columns ? "local >> slot_bits" : "local & ((1u << u.lane_bits) - 1u)"},
                                       {"lane_step", columns ? "(distance << slot_bits)" : "distance"},
@@ -102,6 +104,7 @@ class ReduceShader {
       const Texts statements =
           load(k, loads_.let(fmt::format("step{}", k), fmt::format("min({}, end_step - 1u)", step)));
       adds_.add(fmt::format("if ({} < end_step) {{\n  {}\n}}", step, fmt::join(statements, "\n  ")));
+      if (k == 0 && has_rare_path(shader_.declarations())) one_step_ = loads_.text() + adds_.text();
     }
   }
 
@@ -133,6 +136,31 @@ class ReduceShader {
            std::all_of(operand.strides.begin(), operand.strides.end() - 1, aligned);
   }
 
+  // Copies the workgroup's rows into workgroup memory, which then stands in for `storage`. Returns the new `start`.
+  std::string stage_rows(Storage& storage, const std::string& start, int width) {
+    shader_.declare(
+        fmt::format("var<workgroup> slab: array<u32, {}>;\nvar<private> slab_start: u32;\n", layout_.slab_bytes / 4));
+    staging_.let("first_vector", fmt::format("({} + group_output * u.length) / {}u", start, width));
+    staging_.let(
+        "last_vector",
+        fmt::format("({} + min(group_output + (1u << slot_bits), u.end_output) * u.length - 1u) / {}u", start, width));
+    staging_.add(fmt::format("slab_start = {} - first_vector * {}u;", start, width));
+    const Storage words{storage.name, DType::uint32, 0, storage.chunk};
+    Lines stores;
+    for (std::int64_t k = 0; k < ceil_div(layout_.slab_bytes, 16 * workgroup_size); ++k) {
+      const std::string at = staging_.let(fmt::format("at{}", k), fmt::format("local + {}u", k * workgroup_size));
+      const Texts loaded = load_vector(staging_, fmt::format("staged{}", k), words,
+                                       fmt::format("min(first_vector + {}, last_vector)", at), 4);
+      stores.add(fmt::format("if (first_vector + {} <= last_vector) {{", at));
+      for (int word = 0; word < 4; ++word)
+        stores.add(fmt::format("  slab[4u * {} + {}u] = {};", at, word, loaded[word]));
+      stores.add("}");
+    }
+    staging_.add(stores.text() + "workgroupBarrier();");
+    storage = {"slab", storage.dtype, 0, 1};
+    return "slab_start";
+  }
+
   void read_elements() {
     const Elements& elements = reduce_.elements;
     const Indexer kept(shader_, elements, 0, reduce_.kept);
@@ -147,9 +175,12 @@ class ReduceShader {
     for (std::size_t i = 0; i < elements.operands.size(); ++i) {
       const Operand& operand = elements.operands[i];
       const bool changes = std::any_of(operand.strides.begin() + reduce_.kept, operand.strides.end(), std::identity());
+      const bool staged = changes && layout_.variant == Variant::staged;
+      const int bound_width = staged ? static_cast<int>(16 / size_of(operand.dtype)) : changes ? width : 1;
       inputs.push_back(shader_.bind(fmt::format("input{}", i), operand.buffer, operand.dtype,
-                                    stage_.extent_of(operand, outputs_, parts_), changes ? width : 1, false));
-      const std::string start = shader_.uniform(fmt::format("x{}_start", i), operand.offset - inputs[i].first);
+                                    stage_.extent_of(operand, outputs_, parts_), bound_width, false));
+      std::string start = shader_.uniform(fmt::format("x{}_start", i), operand.offset - inputs[i].first);
+      if (staged) start = stage_rows(inputs[i], start, bound_width);
       const std::string row = bounds_.let(fmt::format("row{}", i), start + kept.terms(i, place));
       if (!changes) unchanging[i] = load_element(bounds_, fmt::format("x{}", i), inputs[i], row);
       if (!changes || width == 1) continue;
@@ -226,6 +257,8 @@ class ReduceShader {
   Lines bounds_;
   Lines loads_;
   Lines adds_;
+  Lines staging_;
+  std::string one_step_;
 };
 
 struct Box {
@@ -267,14 +300,21 @@ std::int64_t add_stage(const Stage& stage, const Target& target, std::vector<Dis
 
 void add_dispatches(const Reduce& reduce, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches) {
   const FoldSource fold = fold_source(reduce.fold, reduce.elements.tape.dtype());
-  Stage stage{reduce, fold, layout_for(reduce, target.forced_variant), static_cast<int>(graph.buffers.size()), 0};
+  Stage stage{reduce, fold, layout_for(reduce, fold.parts, target.forced_variant),
+              static_cast<int>(graph.buffers.size()), 0};
   ReduceLayout& layout = stage.layout;
-  // Shorter parts span less memory.
-  for (;; layout.part_length = round_up(layout.part_length / 2, layout.width)) {
+  // Shorter parts span less memory, unless they still cross from one row of the folded axes to the next.
+  for (const std::int64_t row = reduce.elements.shape.back();;) {
     stage.parts = layout.parts();
     const std::int64_t needed = add_stage(stage, target, dispatches);
     if (needed == 0) break;
-    if (layout.part_length <= layout.width) fail_to_fit(target, needed);
+    if (layout.band != row && layout.part_length < 2 * row) {
+      layout.band = row;
+    } else if (layout.part_length > layout.width && layout.variant != Variant::staged) {
+      layout.part_length = round_up(layout.part_length / 2, layout.width);
+    } else {
+      fail_to_fit(target, needed);
+    }
   }
   if (stage.parts == 1) return;
   const std::size_t bytes = stage.states_of({0, reduce.outputs()}).end * size_of(stage.lane());

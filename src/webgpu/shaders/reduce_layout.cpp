@@ -12,7 +12,7 @@ using Variant = ReduceLayout::Variant;
 // Enough to fill the largest GPUs once.
 constexpr std::int64_t wanted_groups = 1024;
 // The steps that an invocation should take before it joins the tree, which costs about as much as a few of them.
-constexpr std::int64_t wanted_steps = 4;
+constexpr std::int64_t wanted_steps = 8;
 // The most elements that an invocation adds up one after another. It bounds the rounding error.
 constexpr std::int64_t longest_chain = 256;
 
@@ -53,13 +53,32 @@ int lanes_for(const Reduce& reduce, Variant variant, std::int64_t steps, bool st
   return static_cast<int>(power_of_two_within(std::min(lanes, workgroup_size / (stores_results ? in_word : 1))));
 }
 
+// Rows shorter than this are staged: loading them where they lie would use only part of each memory transaction.
+constexpr std::int64_t longest_staged_bytes = 512;
+
+std::optional<ReduceLayout> staged_layout(const Reduce& reduce, int state_parts) {
+  const auto& operands = reduce.elements.operands;
+  const std::int64_t length = reduce.length();
+  if (operands.size() != 1 || reduce.kept != 1 || operands[0].strides != Shape{length, 1}) return std::nullopt;
+  const auto row_bytes = static_cast<std::int64_t>(length * size_of(operands[0].dtype));
+  if (row_bytes <= 32 || row_bytes > longest_staged_bytes) return std::nullopt;
+  // What the states and narrow results leave of the 16 KiB that every device has.
+  const auto state_bytes = static_cast<std::int64_t>(state_parts * size_of(reduce.elements.tape.dtype()));
+  const std::int64_t slab = 16384 - workgroup_size * (state_bytes + (size_of(reduce.epilogue.dtype()) < 4 ? 4 : 0));
+  const std::int64_t rows = power_of_two_within(std::min((slab - 32) / row_bytes, workgroup_size));
+  return ReduceLayout{Variant::staged, 1, static_cast<int>(workgroup_size / rows), length, length, slab};
+}
+
 }  // namespace
 
 std::string_view ReduceLayout::name() const {
-  return std::array{"reduce.vectors", "reduce.rows", "reduce.columns", "reduce.merge"}[static_cast<int>(variant)];
+  return std::array{"reduce.vectors", "reduce.rows", "reduce.columns", "reduce.staged",
+                    "reduce.merge"}[static_cast<int>(variant)];
 }
 
-ReduceLayout layout_for(const Reduce& reduce, std::string_view forced_variant) {
+ReduceLayout layout_for(const Reduce& reduce, int state_parts, std::string_view forced_variant) {
+  const std::optional<ReduceLayout> staged = staged_layout(reduce, state_parts);
+  if (staged && (!forced_variant.starts_with("reduce.") || forced_variant == "reduce.staged")) return *staged;
   const Variant variant = variant_for(reduce, forced_variant);
   int width = 1;
   for (const Operand& operand : reduce.elements.operands) {

@@ -9,6 +9,18 @@ namespace {
 
 constexpr std::int64_t max_groups_across = 65535;
 
+constexpr std::string_view preamble = R"(struct Uniforms {{
+{}}}
+
+@group(0) @binding(0) var<uniform> u: Uniforms;
+{}
+// A branch for each element is slow even when it is not taken. So hot code runs with `careful` off, which leaves out the
+// formulas' rare paths, and runs again with it on if any of them was called for.
+var<private> careful = true;
+var<private> unusual = false;
+
+)";
+
 std::int64_t window_offset(DType dtype, Extent extent) {
   return extent.low * static_cast<std::int64_t>(size_of(dtype)) / binding_alignment * binding_alignment;
 }
@@ -78,9 +90,7 @@ Dispatch Shader::finish(std::string variant, std::string_view skeleton, Replacem
   dispatch_.groups = {static_cast<std::uint32_t>(across), static_cast<std::uint32_t>(ceil_div(groups, across))};
   dispatch_.variant = std::move(variant);
   const std::string code = declarations_ + fill(skeleton, replacements);
-  dispatch_.shader =
-      fmt::format("struct Uniforms {{\n{}}}\n\n@group(0) @binding(0) var<uniform> u: Uniforms;\n{}\n{}{}", members_,
-                  bindings_, library_functions_for(code), code);
+  dispatch_.shader = fmt::format(preamble, members_, bindings_) + library_functions_for(code) + code;
   return std::move(dispatch_);
 }
 

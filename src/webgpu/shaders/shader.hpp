@@ -37,6 +37,8 @@ class Shader {
   // Adds a declaration before the entry point.
   void declare(std::string_view text) { (declarations_ += text) += '\n'; }
 
+  const std::string& declarations() const { return declarations_; }
+
   // Completes the shader from a skeleton in which each $name is replaced, to be launched as `groups` workgroups. A
   // workgroup's number is group.y * u.groups_across + group.x, and may be past the last.
   using Replacements = std::initializer_list<std::pair<std::string_view, std::string>>;

@@ -112,7 +112,9 @@ int Recorder::convert(int a, DType to) {
 
 void Recorder::begin_patch(int rare, std::span<int> symbols) {
   for (int& symbol : symbols) symbol = current->declare("var", std::string(current->texts_[symbol]));
-  current->body_ += fmt::format("{:{}}if ({}) {{\n", "", 2 * current->depth_++, current->texts_[rare]);
+  const int indent = 2 * current->depth_++;
+  current->body_ +=
+      fmt::format("{0:{1}}unusual |= {2};\n{0:{1}}if (careful & {2}) {{\n", "", indent, current->texts_[rare]);
 }
 
 void Recorder::end_patch(std::span<const int> variables, std::span<const int> values) {

@@ -59,6 +59,7 @@ class Recorder {
   static int convert(int a, DType to);
 
   // Replaces the symbols by variables, and opens a branch on `rare`. end_patch assigns to them and closes it.
+  // The branch is taken only while the shader's `careful` is set; its `unusual` notes that it was called for.
   static void begin_patch(int rare, std::span<int> symbols);
   static void end_patch(std::span<const int> variables, std::span<const int> values);
 

@@ -12,7 +12,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   $loads
   table[local] = element(local);
   workgroupBarrier();
-  if (vector >= u.end_vector) {
+  if (vector >= u.first_vector + u.vector_step) {
     return;
   }
   $results

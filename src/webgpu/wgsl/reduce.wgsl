@@ -7,9 +7,16 @@ fn fold_share(output: u32, begin: u32, end: u32, lane: u32) -> State {
   let lanes = 1u << u.lane_bits;
   var state = fold_start();
   $bounds
+  careful = false;
   for (var step = first_step + lane; step < end_step; step += $unroll * lanes) {
-    $loads
-    $adds
+    $unrolled_steps
+  }
+  careful = true;
+  if (unusual) {
+    state = fold_start();
+    for (var step = first_step + lane; step < end_step; step += lanes) {
+      $one_step
+    }
   }
   return state;
 }
@@ -27,10 +34,12 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let group_output = u.first_output + ((index / u.parts_here) << slot_bits);
   let output = group_output + slot;
 
+  $staging
   var state = fold_start();
   if (output < u.end_output) {
-    let begin = part * u.part_length;
-    state = fold_share(output, begin, begin + min(u.part_length, u.length - begin), lane);
+    let in_band = (part % u.parts_in_band) * u.part_length;
+    let begin = (part / u.parts_in_band) * u.band + in_band;
+    state = fold_share(output, begin, begin + min(u.part_length, u.band - in_band), lane);
   }
   for (var distance = (1u << u.lane_bits) >> 1u; distance > 0u; distance >>= 1u) {
     if ((lane >= distance) & (lane < 2u * distance)) {
