@@ -24,5 +24,6 @@ add_custom_target(opkiln_products DEPENDS opkiln_cli)
 
 if(OPKILN_DEVELOPER)
   add_subdirectory(bench)
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -73,7 +73,13 @@ Plan::State::State(std::shared_ptr<Backend> owner, const Graph& graph, std::uniq
   }
 }
 
-void Plan::State::run(const Binding* input_bindings, const Binding* output_bindings) const {
+void Plan::State::bind(std::span<const Tensor> input_tensors, std::span<const Tensor> output_tensors,
+                       Binding* bindings) const {
+  bind_checked(*backend, "input", input_tensors, inputs, bindings);
+  bind_checked(*backend, "output", output_tensors, outputs, bindings + inputs.size());
+}
+
+bool Plan::State::overwrites_input(const Binding* input_bindings, const Binding* output_bindings) const {
   bool safe = true;
   for (std::size_t o = 0; o < outputs.size(); ++o) {
     const DeviceMemory::Place output = place_of(output_bindings[o]);
@@ -87,7 +93,12 @@ void Plan::State::run(const Binding* input_bindings, const Binding* output_bindi
       safe &= input.offset == output.offset && in_place[o * inputs.size() + i];
     }
   }
-  safe ? executable->run(input_bindings, output_bindings) : run_on_copies(*this, input_bindings, output_bindings);
+  return !safe;
+}
+
+void Plan::State::run(const Binding* input_bindings, const Binding* output_bindings) const {
+  if (overwrites_input(input_bindings, output_bindings)) return run_on_copies(*this, input_bindings, output_bindings);
+  executable->run(input_bindings, output_bindings);
 }
 
 Tensor allocate_tensor(Backend& backend, TensorType type) {
@@ -113,10 +124,8 @@ std::vector<Tensor> Plan::run(std::span<const Tensor> inputs) const {
 void Plan::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
   const State& plan = *state_;
   SmallArray<Binding> bindings(plan.inputs.size() + plan.outputs.size());
-  Binding* const output_bindings = bindings.data() + plan.inputs.size();
-  bind_checked(*plan.backend, "input", inputs, plan.inputs, bindings.data());
-  bind_checked(*plan.backend, "output", outputs, plan.outputs, output_bindings);
-  plan.run(bindings.data(), output_bindings);
+  plan.bind(inputs, outputs, bindings.data());
+  plan.run(bindings.data(), bindings.data() + plan.inputs.size());
 }
 
 Explanation Plan::explain() const {

@@ -9,6 +9,10 @@ namespace opkiln {
 struct Plan::State {
   State(std::shared_ptr<Backend> owner, const Graph& graph, std::unique_ptr<Executable> compiled);
 
+  // Checks tensors against the plan's types, and fills in the inputs' bindings and then the outputs'.
+  void bind(std::span<const Tensor> input_tensors, std::span<const Tensor> output_tensors, Binding* bindings) const;
+  // Whether an output would overwrite an input too early. Throws if two outputs overlap.
+  bool overwrites_input(const Binding* input_bindings, const Binding* output_bindings) const;
   // Runs on memory that is known to have the plan's types. Overlaps are still handled.
   void run(const Binding* input_bindings, const Binding* output_bindings) const;
 

@@ -26,7 +26,7 @@ class GpuMemory : public DeviceMemory {
   void upload(const void* host, std::size_t bytes) override;
   Place place() const override { return {buffer_.get(), static_cast<std::int64_t>(offset_)}; }
 
-  const Heap& heap() const { return *heap_; }
+  Heap& heap() const { return *heap_; }
   BufferRange range() const { return {buffer_.get(), offset_, capacity_}; }
   Origin origin() const { return origin_; }
 

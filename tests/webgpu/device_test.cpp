@@ -47,8 +47,6 @@ TEST(WebGpu, VariantsFollowTheLayoutOrTheTestsChoice) {
   EXPECT_THAT(variants_for(gpu(), {"GlobalLpPool"}, {TensorType{DType::float32, {1, 1, 1 << 22}}}),
               ElementsAre("reduce.vectors", "reduce.merge"));
   EXPECT_THAT(batch_normalization(gpu(), {64, 512, 7, 7}), ElementsAre("map.ragged+runs"));
-  EXPECT_THAT(variants_for(gpu(), {"GlobalLpPool"}, {TensorType{DType::float32, {8, 64, 7, 7}}}),
-              ElementsAre("reduce.staged"));
   const Device forced({.kind = DeviceKind::webgpu, .variant = "map.elements"});
   EXPECT_THAT(batch_normalization(forced, {2, 8, 4, 4}), ElementsAre("map.elements"));
 }

@@ -15,6 +15,18 @@ constexpr std::string_view table_skeleton =
 #include "wgsl/map_table.wgsl.inc"
     ;
 
+constexpr std::string_view careful_loop =
+    R"(// Keeps the rare paths to one copy, and their arrays out of the entry point, where they would always be zeroed.
+fn carefully({0}) -> array<{1}, {2}> {{
+  careful = true;
+  var y: array<{1}, {2}>;
+  for (var i = 0u; i < {2}u + u.zero; i++) {{
+    y[i] = element({3});
+  }}
+  return y;
+}}
+)";
+
 // How an invocation's elements lie in the rows along the last axis.
 enum class Variant {
   vectors,   // In one row.
@@ -55,7 +67,7 @@ Variant variant_for(const Elements& elements, int width, std::string_view forced
 }
 
 // An invocation takes this many runs where they can share the loads of broadcast operands, and what depends on them.
-constexpr int shared_runs = 4;
+constexpr int shared_runs = 2;
 // Below this, more invocations are better.
 constexpr std::int64_t fewest_vectors_to_share = 1 << 17;
 
@@ -126,7 +138,7 @@ class MapShader {
   }
 
   // Applies the tape to each element of the operands, which repeat if they have only one run. Returns the results.
-  Texts compute(Lines& lines, const std::vector<Texts>& operands) const {
+  Texts compute(Lines& lines, const std::vector<Texts>& operands) {
     const int count = runs_ * width_;
     const bool speculates = variant_ != Variant::table && has_rare_path(shader_.declarations());
     if (speculates) lines.add("careful = false;");
@@ -142,16 +154,18 @@ class MapShader {
     }
     if (!speculates) return names;
 
-    // A loop keeps the rare paths to one copy. Its bound is hidden, so that it is not unrolled.
-    lines.add("if (unusual) {\n  careful = true;");
+    Texts parameters;
     Texts arguments;
+    Texts arrays;
     for (std::size_t k = 0; k < columns.size(); ++k) {
-      lines.add(fmt::format("  var all_x{} = array({});", k, fmt::join(columns[k], ", ")));
-      arguments.push_back(fmt::format("all_x{}[i]", k));
+      parameters.push_back(fmt::format("x{}: array<{}, {}>", k, raw_type(elements_.operands[k].dtype), count));
+      arguments.push_back(fmt::format("x{}[i]", k));
+      arrays.push_back(fmt::format("array({})", fmt::join(columns[k], ", ")));
     }
-    lines.add(fmt::format("  var all_y = array({});", fmt::join(names, ", ")));
-    lines.add(fmt::format("  for (var i = u.zero; i < {}u; i++) {{\n    all_y[i] = element({});\n  }}", count,
-                          fmt::join(arguments, ", ")));
+    shader_.declare(fmt::format(careful_loop, fmt::join(parameters, ", "), raw_type(elements_.tape.dtype()), count,
+                                fmt::join(arguments, ", ")));
+    lines.add(
+        fmt::format("if (unusual) {{\n  let all_y = carefully({});", fmt::join(arrays, ",\n                        ")));
     for (int i = 0; i < count; ++i) lines.add(fmt::format("  y{0} = all_y[{0}];", i));
     lines.add("}");
     return names;

@@ -15,9 +15,6 @@ constexpr std::string_view skeleton =
 #include "wgsl/reduce.wgsl.inc"
     ;
 
-// Loads that an invocation has in flight at once.
-constexpr int unroll = 4;
-
 // One of the two stages of a reduction. Where it has several parts, the first leaves a state for each part of each
 // output, and the second merges those.
 struct Stage {
@@ -83,10 +80,10 @@ class ReduceShader {
     return std::move(shader_).finish(std::string(layout_.name()), skeleton,
                                      {{"result_type", std::string(raw_type(reduce_.epilogue.dtype()))},
                                       {"bounds", bounds_.text()},
-                                      {"unroll", fmt::format("{}u", unroll)},
+                                      {"unroll", fmt::format("{}u", layout_.unroll())},
                                       {"unrolled_steps", loads_.text() + adds_.text()},
                                       {"one_step", one_step_},
-                                      {"staging", staging_.text()},
+
                                       {"slot", columns ? "local & ((1u << slot_bits) - 1u)" : "local >> u.lane_bits"},
                                       {"lane", columns ? "local >> slot_bits" : "local & ((1u << u.lane_bits) - 1u)"},
                                       {"lane_step", columns ? "(distance << slot_bits)" : "distance"},
@@ -99,7 +96,7 @@ class ReduceShader {
   // the end load the last one again.
   template <class Load>
   void for_each_step(const Load& load) {
-    for (int k = 0; k < unroll; ++k) {
+    for (int k = 0; k < layout_.unroll(); ++k) {
       const std::string step = fmt::format("step + {}u * lanes", k);
       const Texts statements =
           load(k, loads_.let(fmt::format("step{}", k), fmt::format("min({}, end_step - 1u)", step)));
@@ -136,31 +133,6 @@ class ReduceShader {
            std::all_of(operand.strides.begin(), operand.strides.end() - 1, aligned);
   }
 
-  // Copies the workgroup's rows into workgroup memory, which then stands in for `storage`. Returns the new `start`.
-  std::string stage_rows(Storage& storage, const std::string& start, int width) {
-    shader_.declare(
-        fmt::format("var<workgroup> slab: array<u32, {}>;\nvar<private> slab_start: u32;\n", layout_.slab_bytes / 4));
-    staging_.let("first_vector", fmt::format("({} + group_output * u.length) / {}u", start, width));
-    staging_.let(
-        "last_vector",
-        fmt::format("({} + min(group_output + (1u << slot_bits), u.end_output) * u.length - 1u) / {}u", start, width));
-    staging_.add(fmt::format("slab_start = {} - first_vector * {}u;", start, width));
-    const Storage words{storage.name, DType::uint32, 0, storage.chunk};
-    Lines stores;
-    for (std::int64_t k = 0; k < ceil_div(layout_.slab_bytes, 16 * workgroup_size); ++k) {
-      const std::string at = staging_.let(fmt::format("at{}", k), fmt::format("local + {}u", k * workgroup_size));
-      const Texts loaded = load_vector(staging_, fmt::format("staged{}", k), words,
-                                       fmt::format("min(first_vector + {}, last_vector)", at), 4);
-      stores.add(fmt::format("if (first_vector + {} <= last_vector) {{", at));
-      for (int word = 0; word < 4; ++word)
-        stores.add(fmt::format("  slab[4u * {} + {}u] = {};", at, word, loaded[word]));
-      stores.add("}");
-    }
-    staging_.add(stores.text() + "workgroupBarrier();");
-    storage = {"slab", storage.dtype, 0, 1};
-    return "slab_start";
-  }
-
   void read_elements() {
     const Elements& elements = reduce_.elements;
     const Indexer kept(shader_, elements, 0, reduce_.kept);
@@ -175,12 +147,9 @@ class ReduceShader {
     for (std::size_t i = 0; i < elements.operands.size(); ++i) {
       const Operand& operand = elements.operands[i];
       const bool changes = std::any_of(operand.strides.begin() + reduce_.kept, operand.strides.end(), std::identity());
-      const bool staged = changes && layout_.variant == Variant::staged;
-      const int bound_width = staged ? static_cast<int>(16 / size_of(operand.dtype)) : changes ? width : 1;
       inputs.push_back(shader_.bind(fmt::format("input{}", i), operand.buffer, operand.dtype,
-                                    stage_.extent_of(operand, outputs_, parts_), bound_width, false));
-      std::string start = shader_.uniform(fmt::format("x{}_start", i), operand.offset - inputs[i].first);
-      if (staged) start = stage_rows(inputs[i], start, bound_width);
+                                    stage_.extent_of(operand, outputs_, parts_), changes ? width : 1, false));
+      const std::string start = shader_.uniform(fmt::format("x{}_start", i), operand.offset - inputs[i].first);
       const std::string row = bounds_.let(fmt::format("row{}", i), start + kept.terms(i, place));
       if (!changes) unchanging[i] = load_element(bounds_, fmt::format("x{}", i), inputs[i], row);
       if (!changes || width == 1) continue;
@@ -257,7 +226,6 @@ class ReduceShader {
   Lines bounds_;
   Lines loads_;
   Lines adds_;
-  Lines staging_;
   std::string one_step_;
 };
 
@@ -300,8 +268,7 @@ std::int64_t add_stage(const Stage& stage, const Target& target, std::vector<Dis
 
 void add_dispatches(const Reduce& reduce, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches) {
   const FoldSource fold = fold_source(reduce.fold, reduce.elements.tape.dtype());
-  Stage stage{reduce, fold, layout_for(reduce, fold.parts, target.forced_variant),
-              static_cast<int>(graph.buffers.size()), 0};
+  Stage stage{reduce, fold, layout_for(reduce, target.forced_variant), static_cast<int>(graph.buffers.size()), 0};
   ReduceLayout& layout = stage.layout;
   // Shorter parts span less memory, unless they still cross from one row of the folded axes to the next.
   for (const std::int64_t row = reduce.elements.shape.back();;) {
@@ -310,7 +277,7 @@ void add_dispatches(const Reduce& reduce, Graph& graph, const Target& target, st
     if (needed == 0) break;
     if (layout.band != row && layout.part_length < 2 * row) {
       layout.band = row;
-    } else if (layout.part_length > layout.width && layout.variant != Variant::staged) {
+    } else if (layout.part_length > layout.width) {
       layout.part_length = round_up(layout.part_length / 2, layout.width);
     } else {
       fail_to_fit(target, needed);

@@ -11,8 +11,9 @@ using Variant = ReduceLayout::Variant;
 
 // Enough to fill the largest GPUs once.
 constexpr std::int64_t wanted_groups = 1024;
-// The steps that an invocation should take before it joins the tree, which costs about as much as a few of them.
-constexpr std::int64_t wanted_steps = 8;
+// The steps that an invocation should take before it joins the tree. On an H100, 6 reach 84% of the read rate and 12
+// reach 96%.
+constexpr std::int64_t wanted_steps = 12;
 // The most elements that an invocation adds up one after another. It bounds the rounding error.
 constexpr std::int64_t longest_chain = 256;
 
@@ -43,6 +44,8 @@ Variant variant_for(const Reduce& reduce, std::string_view forced) {
 int lanes_for(const Reduce& reduce, Variant variant, std::int64_t steps, bool stores_results) {
   const std::int64_t filling = wanted_groups * workgroup_size / reduce.outputs();
   std::int64_t lanes = std::max(steps / wanted_steps, std::min(steps, filling));
+  // Short rows need a few lanes all the same: one lane on 200 bytes uses half of each memory transaction.
+  lanes = std::max(lanes, std::min<std::int64_t>(steps / 4, 8));
   if (variant == Variant::columns) {
     // Up to 32 outputs stay side by side, so that loads are coalesced.
     lanes = std::min(
@@ -53,32 +56,13 @@ int lanes_for(const Reduce& reduce, Variant variant, std::int64_t steps, bool st
   return static_cast<int>(power_of_two_within(std::min(lanes, workgroup_size / (stores_results ? in_word : 1))));
 }
 
-// Rows shorter than this are staged: loading them where they lie would use only part of each memory transaction.
-constexpr std::int64_t longest_staged_bytes = 512;
-
-std::optional<ReduceLayout> staged_layout(const Reduce& reduce, int state_parts) {
-  const auto& operands = reduce.elements.operands;
-  const std::int64_t length = reduce.length();
-  if (operands.size() != 1 || reduce.kept != 1 || operands[0].strides != Shape{length, 1}) return std::nullopt;
-  const auto row_bytes = static_cast<std::int64_t>(length * size_of(operands[0].dtype));
-  if (row_bytes <= 32 || row_bytes > longest_staged_bytes) return std::nullopt;
-  // What the states and narrow results leave of the 16 KiB that every device has.
-  const auto state_bytes = static_cast<std::int64_t>(state_parts * size_of(reduce.elements.tape.dtype()));
-  const std::int64_t slab = 16384 - workgroup_size * (state_bytes + (size_of(reduce.epilogue.dtype()) < 4 ? 4 : 0));
-  const std::int64_t rows = power_of_two_within(std::min((slab - 32) / row_bytes, workgroup_size));
-  return ReduceLayout{Variant::staged, 1, static_cast<int>(workgroup_size / rows), length, length, slab};
-}
-
 }  // namespace
 
 std::string_view ReduceLayout::name() const {
-  return std::array{"reduce.vectors", "reduce.rows", "reduce.columns", "reduce.staged",
-                    "reduce.merge"}[static_cast<int>(variant)];
+  return std::array{"reduce.vectors", "reduce.rows", "reduce.columns", "reduce.merge"}[static_cast<int>(variant)];
 }
 
-ReduceLayout layout_for(const Reduce& reduce, int state_parts, std::string_view forced_variant) {
-  const std::optional<ReduceLayout> staged = staged_layout(reduce, state_parts);
-  if (staged && (!forced_variant.starts_with("reduce.") || forced_variant == "reduce.staged")) return *staged;
+ReduceLayout layout_for(const Reduce& reduce, std::string_view forced_variant) {
   const Variant variant = variant_for(reduce, forced_variant);
   int width = 1;
   for (const Operand& operand : reduce.elements.operands) {
@@ -91,7 +75,7 @@ ReduceLayout layout_for(const Reduce& reduce, int state_parts, std::string_view 
   const std::int64_t groups = ceil_div(reduce.outputs() * lanes, workgroup_size);
   // A second dispatch is worth its cost when there are few groups and each has much to do.
   std::int64_t parts = std::max(ceil_div(length, lanes * longest_chain),
-                                std::min(wanted_groups / groups, steps / (lanes * 2 * wanted_steps)));
+                                std::min(wanted_groups / groups, steps / (lanes * wanted_steps * 2 / 3)));
   if (forced_variant.ends_with("+parts")) parts = std::max<std::int64_t>(parts, 3);
   if (parts <= 1) return {variant, width, lanes, length, steps * width};
   const int part_lanes = lanes_for(reduce, variant, steps, false);

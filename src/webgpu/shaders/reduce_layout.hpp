@@ -10,7 +10,6 @@ struct ReduceLayout {
     vectors,  // Neighbouring invocations take 16 bytes each along a row.
     rows,     // They take one element each along a row.
     columns,  // They take the same element of neighbouring outputs.
-    staged,   // As rows, once a workgroup has copied its short, adjacent rows into its own memory.
     merge,    // As rows, over the states that the parts of an earlier dispatch left.
   };
 
@@ -19,18 +18,19 @@ struct ReduceLayout {
   int lanes;  // Invocations for each output. A power of two.
   std::int64_t length;
   std::int64_t part_length;
-  std::int64_t slab_bytes = 0;  // Of workgroup memory, for staged rows.
-  std::int64_t band = length;   // Parts do not cross a multiple of this.
+  std::int64_t band = length;  // Parts do not cross a multiple of this.
 
   std::int64_t parts_in_band() const { return std::max<std::int64_t>(ceil_div(band, part_length), 1); }
   std::int64_t parts() const { return band == 0 ? 1 : length / band * parts_in_band(); }
   std::int64_t start_of(std::int64_t part) const {
     return part / parts_in_band() * band + part % parts_in_band() * part_length;
   }
+  // Loads that an invocation has in flight at once. On an H100, 8 gains up to 7% where there are that many.
+  int unroll() const { return part_length >= 12 * lanes * width ? 8 : 4; }
   std::string_view name() const;
 };
 
-ReduceLayout layout_for(const Reduce& reduce, int state_parts, std::string_view forced_variant);
+ReduceLayout layout_for(const Reduce& reduce, std::string_view forced_variant);
 ReduceLayout layout_for_merging(const Reduce& reduce, std::int64_t parts);
 
 }  // namespace opkiln::webgpu

@@ -34,7 +34,6 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let group_output = u.first_output + ((index / u.parts_here) << slot_bits);
   let output = group_output + slot;
 
-  $staging
   var state = fold_start();
   if (output < u.end_output) {
     let in_band = (part % u.parts_in_band) * u.part_length;

@@ -1,0 +1,5 @@
+foreach(name IN ITEMS one_call prepared_plan shared_device)
+  add_executable(example_${name} ${name}.cpp)
+  target_link_libraries(example_${name} PRIVATE opkiln::opkiln)
+endforeach()
+target_link_libraries(example_shared_device PRIVATE opkiln::wgpu)
