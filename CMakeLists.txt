@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(opkiln VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "ONNX operator kernels for any GPU and any CPU")
 
 option(OPKILN_DEVELOPER "Build the tests and benchmarks, with warnings on" OFF)
+option(OPKILN_PYTHON "Build the Python package" ${OPKILN_DEVELOPER})
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -21,6 +22,11 @@ add_subdirectory(src)
 add_subdirectory(cli)
 
 add_custom_target(opkiln_products DEPENDS opkiln_cli)
+
+if(OPKILN_PYTHON)
+  add_subdirectory(python)
+  add_dependencies(opkiln_products opkiln_python)
+endif()
 
 if(OPKILN_DEVELOPER)
   add_subdirectory(bench)
