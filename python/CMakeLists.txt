@@ -1,5 +1,6 @@
 # The Python package, assembled in python/opkiln of the build folder so that it can be imported from there.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy OPTIONAL_COMPONENTS Development.SABIModule)
+find_package(Python 3.10 REQUIRED
+  COMPONENTS Interpreter Development.Module NumPy OPTIONAL_COMPONENTS Development.SABIModule)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
@@ -25,3 +26,11 @@ add_custom_command(OUTPUT ${package}/ops.pyi
   DEPENDS opkiln opkiln_core ${modules}
   COMMENT "Writing the stubs of opkiln.ops" VERBATIM)
 add_custom_target(opkiln_python ALL DEPENDS ${package}/ops.pyi)
+
+# nanobind is linked statically, with a hash table whose licence is only at the top of its header.
+file(GLOB license ${NB_DIR}/../nanobind-*.dist-info/licenses/LICENSE)
+configure_file(${license} licenses/nanobind/LICENSE COPYONLY)
+file(READ ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h header LIMIT 2000)
+string(FIND "${header}" "#ifndef" end)
+string(SUBSTRING "${header}" 0 ${end} notice)
+file(CONFIGURE OUTPUT licenses/robin_map/LICENSE CONTENT "@notice@" @ONLY)

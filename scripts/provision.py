@@ -5,6 +5,9 @@ from __future__ import annotations
 import argparse
 import asyncio
 import configparser
+import importlib.util
+import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -34,20 +37,32 @@ async def conda_install(specs: Sequence[str], prefix: Path) -> None:
     await install(records, prefix, show_progress=sys.stderr.isatty())
 
 
+def keep_licenses(prefix: Path) -> None:
+    """Copies each package's licences to licenses/NAME: they are not installed, and the download cache may be emptied."""
+    for path in (prefix / "conda-meta").glob("*.json"):
+        record = json.loads(path.read_text(encoding="utf-8"))
+        source = Path(record["extracted_package_dir"], "info", "licenses")
+        if source.is_dir():
+            shutil.copytree(source, prefix / "licenses" / record["name"], dirs_exist_ok=True)
+
+
 def provision(prefix: Path, groups: Sequence[str]) -> None:
-    """Makes `prefix` hold the groups' packages. Returns at once if it already does."""
+    """Makes `prefix` hold the groups' packages. Returns at once if it already does, even among others."""
     conda, pypi = requirements(groups, "conda"), requirements(groups, "pypi")
-    stamp, wanted = prefix / "opkiln-packages.txt", "\n".join([str(prefix), *conda, *pypi])
-    if stamp.exists() and stamp.read_text(encoding="utf-8") == wanted:
+    stamp, wanted = prefix / "opkiln-packages.txt", [str(prefix), *conda, *pypi]
+    if stamp.exists() and set(stamp.read_text(encoding="utf-8").splitlines()).issuperset(wanted):
         return
     print(f"opkiln: installing {' and '.join(groups)} packages into {prefix}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as installer:
-        pip_install(Path(sys.executable), ["--target", installer, *requirements(["installer"], "pypi")])
-        sys.path.insert(0, installer)
+        # A wheel's isolated build has no pip, and gets the installer from pyproject.toml.
+        if importlib.util.find_spec("pip") is not None or importlib.util.find_spec("rattler") is None:
+            pip_install(Path(sys.executable), ["--target", installer, *requirements(["installer"], "pypi")])
+            sys.path.insert(0, installer)
         asyncio.run(conda_install(conda, prefix))
+    keep_licenses(prefix)
     if pypi:
         pip_install(prefix / "bin" / "python", pypi)
-    stamp.write_text(wanted, encoding="utf-8")
+    stamp.write_text("\n".join(wanted), encoding="utf-8")
 
 
 if __name__ == "__main__":

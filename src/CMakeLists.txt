@@ -30,5 +30,9 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shaders})
 target_include_directories(opkiln PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 add_subdirectory(cpu/simd)
-add_subdirectory(bench)
-add_subdirectory(check)
+opkiln_bundle(opkiln)
+
+if(OPKILN_COMMAND)
+  add_subdirectory(bench)
+  add_subdirectory(check)
+endif()
