@@ -17,6 +17,9 @@ inline ExitCode exit_code_of(const Error& error) {
   return error.kind() == Error::Kind::unsupported ? failure : bad_call;
 }
 
+// Runs `body` on each item. An Error is printed with the item's name, and the rest still run.
+ExitCode for_each_work(const std::vector<Work>& items, const std::function<void(const Work&)>& body);
+
 struct CheckOptions {
   check::Request request;
   bool allow_unsupported = false;
@@ -36,6 +39,14 @@ struct ExplainOptions {
   bool wgsl = false;
 };
 ExitCode explain_command(const CommonOptions& common, const ExplainOptions& options);
+
+struct BenchOptions {
+  WorkOptions work;
+  bool from_host = false;
+  bool cold = false;
+  double seconds = 0.3;
+};
+ExitCode bench_command(const CommonOptions& common, const BenchOptions& options);
 
 struct OpsOptions {
   std::string name;  // Empty lists all.

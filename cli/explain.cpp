@@ -67,23 +67,16 @@ ExitCode explain_command(const CommonOptions& common, const ExplainOptions& opti
           "--wgsl shows WebGPU's shaders, so it cannot go with another --device");
   const std::vector<Work> items = read_work(options.work);
   const Device device = options.wgsl ? open_device(common, DeviceKind::webgpu) : open_device(common);
-  ExitCode code = success;
   Json list = Json::array();
-  for (const Work& work : items) {
-    try {
-      const Job job = work.load();
-      const auto compile = [&] { return prepare(device, job); };
-      const Plan plan = work.name == job.op.name ? compile() : in_context(work.name, compile);
-      if (common.json) {
-        list.push_back(json_of(work, job.op, device.info(), plan, options.wgsl));
-      } else {
-        print(work, job.op, device.info(), plan, options.wgsl);
-      }
-    } catch (const Error& error) {
-      fmt::print(stderr, "error: {}\n", check::printable(error.what()));
-      code = std::max(code, exit_code_of(error));
+  const ExitCode code = for_each_work(items, [&](const Work& work) {
+    const Job job = work.load();
+    const Plan plan = prepare(device, job);
+    if (common.json) {
+      list.push_back(json_of(work, job.op, device.info(), plan, options.wgsl));
+    } else {
+      print(work, job.op, device.info(), plan, options.wgsl);
     }
-  }
+  });
   if (common.json) fmt::print("{}", check::text_of(list));
   return code;
 }

@@ -55,10 +55,12 @@ class CommandLine {
     app_.footer(R"(Examples:
   opkiln check cases
   opkiln op Shrink x.npy --attr lambd=1.5 -o y.npy
+  opkiln bench Sigmoid --shape 4096x4096 --device webgpu
   opkiln explain Sigmoid --shape 32x256x56x56 --wgsl
   opkiln COMMAND --help)");
     add_check();
     add_op();
+    add_bench();
     add_explain();
     add_ops();
     add_devices();
@@ -138,6 +140,20 @@ Exits with 0 if every case passes, 2 for a bad call or an unreadable file, and o
     add_operator_options(command, op_.op);
   }
 
+  void add_bench() {
+    CLI::App& command = add_command("bench", "Time some work, beside the rate at which the device moves memory",
+                                    R"(  opkiln bench Sigmoid --shape 4096x4096 --dtype float16
+  opkiln bench GlobalLpPool --shape 32x256x56x56 --attr p=1 --device webgpu --cold
+  opkiln bench cases/regressions.json --filter sigmoid --json)",
+                                    [this] { return bench_command(common_, bench_); });
+    add_work_options(command, bench_.work);
+    command.add_flag("--from-host", bench_.from_host, "Include the upload and the download in each run");
+    command.add_flag("--cold", bench_.cold, "Take turns on enough copies of the tensors that none stays in a cache");
+    command.add_option("--seconds", bench_.seconds, "How long to time each item for (default: 0.3)")
+        ->check(CLI::Range(0.001, 3600.0).description(""))
+        ->type_name("S");
+  }
+
   void add_explain() {
     CLI::App& command = add_command("explain", "Show the kernels, fusions and memory that some work compiles to",
                                     R"(  opkiln explain GlobalLpPool --shape 32x256x56x56 --dtype float16 --attr p=1
@@ -167,6 +183,7 @@ Exits with 0 if every case passes, 2 for a bad call or an unreadable file, and o
   CommonOptions common_;
   CheckOptions check_;
   OpOptions op_;
+  BenchOptions bench_;
   ExplainOptions explain_;
   OpsOptions ops_;
   // Read as text, and converted once parsing is done.
