@@ -148,4 +148,7 @@ class Peer:
 def webgpu_device() -> Any:
     plugin = importlib.import_module("onnxruntime_ep_webgpu")
     ort.register_execution_provider_library("webgpu", plugin.get_library_path())
-    return next(device for device in ort.get_ep_devices() if device.ep_name == plugin.get_ep_name())
+    for device in ort.get_ep_devices():
+        if device.ep_name == plugin.get_ep_name():
+            return device
+    raise SystemExit("ONNX Runtime's WebGPU provider finds no GPU on this machine")

@@ -13,14 +13,17 @@ namespace opkiln::cpu {
 // No vector has more lanes than this.
 inline constexpr std::size_t max_lanes = 16;
 
-// An argument of a formula: element i is at data[i & mask]. A mask of 0 repeats one value, stored max_lanes times.
+// An argument of a formula: element i of a row is at [i & mask], and rows are `row_step` elements apart. A mask of 0
+// repeats one value along the row, which is stored max_lanes times.
 struct Source {
   const void* data;
   std::size_t mask;
+  std::ptrdiff_t row_step;
 };
 
-// With `stream`, the result bypasses the caches, and finish_streaming() must follow before another thread reads it.
-using FormulaKernel = void (*)(const Source* arguments, void* out, std::size_t count, bool stream);
+// Writes `rows` dense rows. With `stream` there is one, which starts on a cache line and bypasses the caches:
+// finish_streaming() must follow before another thread reads it.
+using FormulaKernel = void (*)(const Source* arguments, void* out, std::size_t rows, std::size_t length, bool stream);
 using ConvertKernel = void (*)(const void* in, void* out, std::size_t count);
 
 // A fold's states lie part by part: value k of state i is at index k * stride + i.

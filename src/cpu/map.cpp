@@ -7,9 +7,6 @@ namespace {
 
 constexpr std::int64_t block = 1024;
 
-// Rows at least this long are worth a block of their own, where that saves gathering an operand.
-constexpr std::int64_t shortest_whole_row = 256;
-
 class MapKernel : public Kernel {
  public:
   MapKernel(const Map& map, const Machine& machine)
@@ -22,8 +19,6 @@ class MapKernel : public Kernel {
     const std::string_view forced = machine.forced_variant;
     stream_ = forced == "map.streaming" ||
               (forced != "map.cached" && static_cast<std::size_t>(size_ * element_bytes_) >= streaming_bytes);
-    const std::int64_t row = map.elements.shape.back();
-    if (program_.prefers_whole_rows() && row >= shortest_whole_row) row_ = row;
   }
 
   void run(Addresses addresses) const override {
@@ -35,9 +30,11 @@ class MapKernel : public Kernel {
       Program::Cursor cursor(program_, addresses, thread_workspace(program_.workspace_bytes()));
       const std::int64_t end = std::min(end_block * block - shift, size_);
       for (std::int64_t position = std::max<std::int64_t>(first_block * block - shift, 0); position < end;) {
-        std::int64_t count = end - position;
-        if (!program_.is_single_pass()) count = std::min(count, block - (position + shift) % (block / 16));
-        if (row_ != 0) count = std::min(count, row_ - position % row_);
+        const std::int64_t past_line =
+            (position + shift) & (static_cast<std::int64_t>(host_alignment) / element_bytes_ - 1);
+        const bool whole = program_.is_single_pass() && (past_line == 0 || !stream_);
+        const std::int64_t room = whole ? end - position : block - past_line;
+        const std::int64_t count = program_.next_count(position, std::min(end - position, room));
         cursor.write(position, count, out + position * element_bytes_, stream_);
         position += count;
       }
@@ -57,8 +54,7 @@ class MapKernel : public Kernel {
   int output_;
   std::int64_t size_;
   std::int64_t element_bytes_;
-  std::int64_t grain_;    // In blocks.
-  std::int64_t row_ = 0;  // The length of the rows that blocks keep within, if they do.
+  std::int64_t grain_;  // In blocks.
   bool stream_ = false;
 };
 

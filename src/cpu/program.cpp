@@ -9,6 +9,8 @@ namespace {
 
 constexpr std::size_t varying = ~std::size_t{0};
 constexpr std::size_t max_arguments = 8;
+// Rows at least this long get blocks of their own, which can be streamed out as they are computed.
+constexpr std::int64_t shortest_lone_row = 512;
 
 std::size_t padded(std::size_t bytes) { return round_up(bytes + gather_overrun, host_alignment); }
 
@@ -44,6 +46,7 @@ Program::Program(Elements elements, const KernelTable& kernels, std::int64_t blo
       }
     } else if (step.kind == Step::Kind::convert) {
       instruction.action = Action::convert;
+      instruction.argument_size = instructions_[step.arguments[0]].size;
       instruction.convert = kernels.convert(tape.steps[step.arguments[0]].dtype, step.dtype);
     } else {
       instruction.formula = kernels.formula(step.name, step.dtype);
@@ -91,7 +94,7 @@ void Program::assign_places() {
       if (owns_block && last_reader[argument] == i && std::ranges::count(spent, &source) == 0) spent.push_back(&source);
     }
   }
-  spread_place_ = workspace_bytes_;
+  packed_place_ = workspace_bytes_;
   workspace_bytes_ += padded(block_ * instructions_.back().size);
 }
 
@@ -127,20 +130,14 @@ void Program::gather(const Instruction& load, const std::byte* base, std::int64_
   }
 }
 
-Source Program::load_strided(const Instruction& load, const std::byte* base, std::int64_t position, std::size_t count,
-                             std::byte* block) const {
+std::int64_t Program::next_count(std::int64_t position, std::int64_t limit) const {
   const Shape& shape = elements_.shape;
-  const Shape& strides = load.operand->strides;
-  const bool within_row =
-      load.period == 1 || position % shape.back() + static_cast<std::int64_t>(count) <= shape.back();
-  if (within_row && (strides.back() == 0 || strides.back() == 1)) {
-    if (load.period > 1) base += offset_at(shape, strides, position) * static_cast<std::int64_t>(load.size);
-    if (strides.back() == 1) return {base, varying};
-    load.gather({base, 1, max_lanes, 0, 0}, block);
-    return {block, 0};
-  }
-  gather(load, base, position, count, block);
-  return {block, varying};
+  const std::int64_t length = shape.back();
+  if (!prefers_whole_rows_ || length < static_cast<std::int64_t>(max_lanes)) return limit;
+  const std::int64_t column = position % length;
+  if (column != 0 || length >= shortest_lone_row || limit <= length) return std::min(limit, length - column);
+  const std::int64_t height = shape[shape.size() - 2];
+  return std::min(limit / length, height - position / length % height) * length;
 }
 
 Program::Cursor::Cursor(const Program& program, Addresses addresses, std::byte* workspace)
@@ -149,71 +146,124 @@ Program::Cursor::Cursor(const Program& program, Addresses addresses, std::byte* 
       registers_(reinterpret_cast<Source*>(workspace)),
       workspace_(workspace) {}
 
+Program::Cursor::Block Program::Cursor::block_at(std::int64_t position, std::size_t count) const {
+  if (!program_.prefers_whole_rows_) return {position, 1, count, false};
+  const Shape& shape = program_.elements_.shape;
+  const auto length = static_cast<std::size_t>(shape.back());
+  const std::size_t column = position % length;
+  if (column + count <= length) return {position, 1, count, true};
+  const std::size_t height = shape[shape.size() - 2];
+  const bool whole_rows = column == 0 && length >= max_lanes && count % length == 0 &&
+                          position / length % height + count / length <= height;
+  return whole_rows ? Block{position, count / length, length, true} : Block{position, 1, count, false};
+}
+
+Source Program::Cursor::load(const Instruction& instruction, const Block& block) {
+  const auto size = static_cast<std::int64_t>(instruction.size);
+  const std::byte* base = addresses_[instruction.operand->buffer] + instruction.operand->offset * size;
+  std::byte* const own = workspace_ + instruction.place;
+  if (instruction.action == Action::dense) return block.dense(base + block.position * size);
+  if (instruction.action == Action::periodic) {
+    if (!periods_filled_) program_.gather(instruction, base, 0, instruction.period + program_.block_, own);
+    return block.dense(own + block.position % instruction.period * size);
+  }
+  if (instruction.period == 1) {
+    instruction.gather({base, 1, max_lanes, 0, 0}, own);
+    return {own, 0, 0};
+  }
+  const Shape& strides = instruction.operand->strides;
+  if (!block.in_rows || (strides.back() != 0 && strides.back() != 1)) {
+    program_.gather(instruction, base, block.position, block.count(), own);
+    return block.dense(own);
+  }
+  base += offset_at(program_.elements_.shape, strides, block.position) * size;
+  const std::ptrdiff_t row_stride = block.rows > 1 ? strides[strides.size() - 2] : 0;
+  if (strides.back() == 1) return {base, varying, row_stride};
+  instruction.gather({base, block.rows, max_lanes, row_stride, 0}, own);
+  return {own, 0, block.rows > 1 ? static_cast<std::ptrdiff_t>(max_lanes) : 0};
+}
+
+Source Program::Cursor::convert(const Instruction& instruction, const Block& block, void* out) const {
+  const Source from = registers_[instruction.arguments[0]];
+  std::byte* const own = workspace_ + instruction.place;
+  if (from.mask == 0) {
+    instruction.convert(from.data, own, (from.row_step == 0 ? 1 : block.rows) * max_lanes);
+    return {own, 0, from.row_step};
+  }
+  auto* const to = out != nullptr ? static_cast<std::byte*>(out) : own;
+  const std::size_t runs = block.is_flat(from) ? 1 : block.rows;
+  for (std::size_t run = 0; run < runs; ++run) {
+    const auto step = static_cast<std::ptrdiff_t>(run * instruction.argument_size) * from.row_step;
+    instruction.convert(static_cast<const std::byte*>(from.data) + step, to + run * block.length * instruction.size,
+                        runs == 1 ? block.count() : block.length);
+  }
+  return block.dense(to);
+}
+
+Source Program::Cursor::apply(const Instruction& instruction, const Block& block, void* out, bool stream) const {
+  Source arguments[max_arguments];
+  std::size_t mask = 0;
+  bool flat = true;
+  for (std::size_t i = 0; i < instruction.arguments.size(); ++i) {
+    arguments[i] = registers_[instruction.arguments[i]];
+    mask |= arguments[i].mask;
+    flat &= block.is_flat(arguments[i]);
+  }
+  std::byte* const own = workspace_ + instruction.place;
+  if (mask == 0 && out == nullptr) {
+    // What is the same along each row is computed for one vector of it.
+    instruction.formula(arguments, own, flat ? 1 : block.rows, max_lanes, false);
+    return {own, 0, flat ? 0 : static_cast<std::ptrdiff_t>(max_lanes)};
+  }
+  // What cannot be streamed out as it is computed is streamed out afterwards.
+  const bool can_stream = flat && reinterpret_cast<std::uintptr_t>(out) % host_alignment == 0;
+  void* const to = out != nullptr && (can_stream || !stream) ? out : own;
+  instruction.formula(arguments, to, flat ? 1 : block.rows, flat ? block.count() : block.length, stream && to == out);
+  return block.dense(to);
+}
+
 // Runs every instruction. The last one writes to `out`, if there is one and it can.
-Source Program::Cursor::evaluate(std::int64_t position, std::size_t count, void* out, bool stream) {
+Source Program::Cursor::evaluate(const Block& block, void* out, bool stream) {
   Source* result = registers_;
   for (const Instruction& instruction : program_.instructions_) {
-    std::byte* const block = workspace_ + instruction.place;
-    const auto size = static_cast<std::int64_t>(instruction.size);
-    if (instruction.action == Action::scalar) {
-      *result = {program_.scalars_.data() + instruction.place, 0};
-    } else if (instruction.operand != nullptr) {
-      const std::byte* const base = addresses_[instruction.operand->buffer] + instruction.operand->offset * size;
-      if (instruction.action == Action::dense) {
-        *result = {base + position * size, varying};
-      } else if (instruction.action == Action::strided) {
-        *result = program_.load_strided(instruction, base, position, count, block);
-      } else {
-        if (!periods_filled_) program_.gather(instruction, base, 0, instruction.period + program_.block_, block);
-        *result = {block + position % instruction.period * size, varying};
-      }
+    void* const target = &instruction == &program_.instructions_.back() ? out : nullptr;
+    if (instruction.action == Action::formula) {
+      *result++ = apply(instruction, block, target, stream);
+    } else if (instruction.action == Action::convert) {
+      *result++ = convert(instruction, block, stream ? nullptr : target);
+    } else if (instruction.action == Action::scalar) {
+      *result++ = {program_.scalars_.data() + instruction.place, 0, 0};
     } else {
-      Source arguments[max_arguments];
-      std::size_t mask = 0;
-      for (std::size_t i = 0; i < instruction.arguments.size(); ++i) {
-        arguments[i] = registers_[instruction.arguments[i]];
-        mask |= arguments[i].mask;
-      }
-      // What depends only on repeated values is computed for one vector.
-      const std::size_t needed = mask == 0 ? max_lanes : count;
-      const bool is_formula = instruction.action == Action::formula;
-      const bool last = &instruction == &program_.instructions_.back();
-      const bool direct = last && out != nullptr && (is_formula || (mask != 0 && !stream));
-      void* const target = direct ? out : block;
-      if (is_formula) {
-        instruction.formula(arguments, target, direct ? count : needed, direct && stream);
-      } else {
-        instruction.convert(arguments[0].data, target, needed);
-      }
-      *result = {target, direct ? varying : mask};
+      *result++ = load(instruction, block);
     }
-    ++result;
   }
   periods_filled_ = true;
   return result[-1];
 }
 
-// The result as `count` consecutive elements, even if it is one repeated value.
-const void* Program::Cursor::spread(Source result, std::size_t count) {
-  if (result.mask != 0) return result.data;
-  std::byte* const block = workspace_ + program_.spread_place_;
-  program_.kernels_.gather(program_.elements_.tape.dtype())({result.data, 1, count, 0, 0}, block);
-  return block;
+// The result as consecutive elements.
+const void* Program::Cursor::packed(Source result, const Block& block) const {
+  if (result.mask != 0 && block.is_flat(result)) return result.data;
+  std::byte* const own = workspace_ + program_.packed_place_;
+  program_.kernels_.gather(program_.elements_.tape.dtype())(
+      {result.data, block.rows, block.length, result.row_step, result.mask != 0}, own);
+  return own;
 }
 
 const void* Program::Cursor::read(std::int64_t position, std::size_t count) {
-  return spread(evaluate(position, count, nullptr, false), count);
+  const Block block = block_at(position, count);
+  return packed(evaluate(block, nullptr, false), block);
 }
 
 void Program::Cursor::write(std::int64_t position, std::size_t count, void* out, bool stream) {
-  const Source result = evaluate(position, count, out, stream);
+  const Block block = block_at(position, count);
+  const Source result = evaluate(block, out, stream);
   if (result.data == out) return;
-  const void* const data = spread(result, count);
   const std::size_t bytes = count * program_.instructions_.back().size;
   if (stream) {
-    program_.kernels_.stream_copy(data, out, bytes);
+    program_.kernels_.stream_copy(packed(result, block), out, bytes);
   } else {
-    std::memcpy(out, data, bytes);
+    std::memcpy(out, packed(result, block), bytes);
   }
 }
 

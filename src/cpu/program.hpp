@@ -13,6 +13,8 @@ using Addresses = std::byte* const*;
 std::byte* thread_workspace(std::size_t bytes);
 
 class Program {
+  struct Instruction;
+
  public:
   // `block` is the most positions that one evaluation covers.
   Program(Elements elements, const KernelTable& kernels, std::int64_t block);
@@ -24,11 +26,11 @@ class Program {
   // How many kernels go over a block.
   int passes() const { return passes_; }
 
-  // Whether every operand can be used where it lies, and at most one kernel runs: blocks then gain nothing, and
-  // Cursor::write takes any number of positions.
+  // Whether one kernel works straight on the operands. Blocks then gain nothing, and Cursor::write takes any count,
+  // unless it streams to an address that is not on a cache line.
   bool is_single_pass() const { return single_pass_; }
-  // Whether an operand is gathered for a block that crosses from one row, along the last axis, to the next.
-  bool prefers_whole_rows() const { return prefers_whole_rows_; }
+  // How many of the `limit` positions from `position` on are best evaluated together.
+  std::int64_t next_count(std::int64_t position, std::int64_t limit) const;
 
   // One thread's use of a program.
   class Cursor {
@@ -40,8 +42,26 @@ class Program {
     void write(std::int64_t position, std::size_t count, void* out, bool stream);
 
    private:
-    Source evaluate(std::int64_t position, std::size_t count, void* out, bool stream);
-    const void* spread(Source result, std::size_t count);
+    // The positions of one evaluation: several whole rows along the last axis, or else any one run.
+    struct Block {
+      std::int64_t position;
+      std::size_t rows;
+      std::size_t length;
+      bool in_rows;  // Whether no run crosses from one row of the shape to the next.
+
+      std::size_t count() const { return rows * length; }
+      Source dense(const void* data) const { return {data, ~std::size_t{0}, static_cast<std::ptrdiff_t>(length)}; }
+      bool is_flat(const Source& source) const {
+        return rows == 1 || source.row_step == (source.mask == 0 ? 0 : static_cast<std::ptrdiff_t>(length));
+      }
+    };
+
+    Block block_at(std::int64_t position, std::size_t count) const;
+    Source evaluate(const Block& block, void* out, bool stream);
+    Source load(const Instruction& instruction, const Block& block);
+    Source convert(const Instruction& instruction, const Block& block, void* out) const;
+    Source apply(const Instruction& instruction, const Block& block, void* out, bool stream) const;
+    const void* packed(Source result, const Block& block) const;
 
     const Program& program_;
     Addresses addresses_;
@@ -55,7 +75,7 @@ class Program {
     scalar,    // Points at a value that the program holds.
     dense,     // Points into the operand.
     periodic,  // Points into a copy of the operand's short period, repeated once for each cursor.
-    strided,   // Points into the operand or repeats one element within a row, and gathers across rows.
+    strided,   // Points into the operand or repeats one element for each row, and else gathers.
     convert,
     formula,
   };
@@ -65,6 +85,7 @@ class Program {
     std::size_t size;       // Of the result's elements.
     std::size_t place = 0;  // Of the result in the workspace, or of a scalar in scalars_.
     const Operand* operand = nullptr;
+    std::size_t argument_size = 0;  // Of a conversion.
     std::int64_t period = 0;
     std::vector<int> arguments = {};
     GatherKernel gather = nullptr;
@@ -76,15 +97,13 @@ class Program {
   void assign_places();
   void gather(const Instruction& load, const std::byte* base, std::int64_t position, std::size_t count,
               std::byte* out) const;
-  Source load_strided(const Instruction& load, const std::byte* base, std::int64_t position, std::size_t count,
-                      std::byte* block) const;
 
   const Elements elements_;  // Instructions point into it.
   const KernelTable& kernels_;
   std::int64_t block_;
   std::vector<Instruction> instructions_;
   std::vector<std::byte> scalars_;
-  std::size_t spread_place_ = 0;
+  std::size_t packed_place_ = 0;
   std::size_t workspace_bytes_ = 0;
   int passes_ = 0;
   bool single_pass_ = false;

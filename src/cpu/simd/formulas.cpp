@@ -6,21 +6,14 @@ namespace opkiln::cpu::OPKILN_SIMD {
 namespace {
 
 template <class Formula, class T, std::size_t... I>
-[[gnu::flatten]] void run_formula(const Source* arguments, void* result, std::size_t count, bool stream) {
+[[gnu::flatten]] void run_formula(const Source* arguments, void* result, std::size_t rows, std::size_t length,
+                                  bool stream) {
   using V = Vec<T>;
-  const T* const data[] = {static_cast<const T*>(arguments[I].data)...};
+  const T* data[] = {static_cast<const T*>(arguments[I].data)...};
   const std::size_t mask[] = {arguments[I].mask...};
-  T* const out = static_cast<T*>(result);
-
-  // A streaming store needs an aligned address, so a partial vector may come first as well as last.
-  std::size_t partial = stream ? (0 - reinterpret_cast<std::uintptr_t>(out)) / sizeof(T) % V::lanes : 0;
-  for (std::size_t i = 0; i < count; partial = count - i) {
-    if (partial > 0) {
-      partial = HWY_MIN(partial, count - i);
-      Formula{}(V::load(data[I] + (i & mask[I]), partial)...).store(out + i, partial);
-      i += partial;
-    }
-    for (; i + V::lanes <= count; i += V::lanes) {
+  const std::size_t whole = length / V::lanes * V::lanes;
+  for (T* out = static_cast<T*>(result); rows > 0; --rows, out += length, ((data[I] += arguments[I].row_step), ...)) {
+    for (std::size_t i = 0; i < whole; i += V::lanes) {
       prefetch_after(data[0] + i);
       const V y = Formula{}(V::load(data[I] + (i & mask[I]))...);
       if (stream) {
@@ -29,6 +22,8 @@ template <class Formula, class T, std::size_t... I>
         y.store(out + i);
       }
     }
+    if (whole < length)
+      Formula{}(V::load(data[I] + (whole & mask[I]), length - whole)...).store(out + whole, length - whole);
   }
 }
 
