@@ -18,13 +18,12 @@ Values shrink(Node& node) {
       node.builder().map(y.keeping_subnormals(reaches_subnormals(x.dtype) || reaches_subnormals(lambd)).to(x.dtype))};
 }
 
-}  // namespace
-
-OperatorTable activation_operators() {
+const OperatorFamily family([]() -> OperatorTable {
   return {
       {"Shrink", shrink},
       {"Sigmoid", elementwise("sigmoid")},
   };
-}
+});
 
+}  // namespace
 }  // namespace opkiln

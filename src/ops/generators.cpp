@@ -28,8 +28,7 @@ Values constant(Node& node) {
   return {node.builder().constant(values[0])};
 }
 
+const OperatorFamily family([]() -> OperatorTable { return {{"Constant", constant}}; });
+
 }  // namespace
-
-OperatorTable generator_operators() { return {{"Constant", constant}}; }
-
 }  // namespace opkiln

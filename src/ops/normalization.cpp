@@ -64,8 +64,7 @@ Values batch_normalization(Node& node) {
   return outputs;
 }
 
+const OperatorFamily family([]() -> OperatorTable { return {{"BatchNormalization", batch_normalization}}; });
+
 }  // namespace
-
-OperatorTable normalization_operators() { return {{"BatchNormalization", batch_normalization}}; }
-
 }  // namespace opkiln

@@ -11,8 +11,7 @@ Values global_lp_pool(Node& node) {
   return {lp_norm(node.builder(), x, axes_from(2, x.rank()), p)};
 }
 
+const OperatorFamily family([]() -> OperatorTable { return {{"GlobalLpPool", global_lp_pool}}; });
+
 }  // namespace
-
-OperatorTable pooling_operators() { return {{"GlobalLpPool", global_lp_pool}}; }
-
 }  // namespace opkiln

@@ -3,18 +3,23 @@
 namespace opkiln {
 namespace {
 
+std::vector<OperatorTable (*)()>& families() {
+  static std::vector<OperatorTable (*)()> list;
+  return list;
+}
+
 const OperatorTable& operators() {
-  static const OperatorTable table = [] {
-    OperatorTable all;
-    for (const auto family : {activation_operators, generator_operators, normalization_operators, pooling_operators}) {
-      all.merge(family());
-    }
+  static const OperatorTable& table = *[] {
+    auto* all = new OperatorTable;
+    for (const auto family : families()) all->merge(family());
     return all;
   }();
   return table;
 }
 
 }  // namespace
+
+OperatorFamily::OperatorFamily(OperatorTable (*list)()) { families().push_back(list); }
 
 std::string_view without_domain(std::string_view name) {
   constexpr std::string_view prefix = "ai.onnx.";

@@ -11,11 +11,10 @@ namespace opkiln {
 using Lowering = std::function<Values(Node&)>;
 using OperatorTable = std::map<std::string_view, Lowering>;
 
-// Each family's file lists its own operators.
-OperatorTable activation_operators();
-OperatorTable generator_operators();
-OperatorTable normalization_operators();
-OperatorTable pooling_operators();
+// A family's file lists its operators in a static one of these.
+struct OperatorFamily {
+  explicit OperatorFamily(OperatorTable (*list)());
+};
 
 std::string_view without_domain(std::string_view name);
 

@@ -1,5 +1,6 @@
 #include "webgpu/gpu.hpp"
 
+#include <chrono>
 #include <cstring>
 
 #include "core/error.hpp"
@@ -10,9 +11,14 @@ namespace {
 constexpr std::size_t max_bind_groups = 4096;
 constexpr std::size_t max_idle_pipelines = 1024;
 
-// A batch goes out at this many dispatches, or when they move about 100 us worth of bytes on a fast GPU.
-constexpr std::size_t batch_dispatches = 32;
-constexpr std::size_t batch_bytes = std::size_t{512} << 20;
+// A submit leaves an H100 idle for about 15 us. So the first batch after a wait is small, to get the GPU going, and
+// each later one is twice as large, up to 32 times these.
+constexpr std::size_t first_batch_dispatches = 16;
+constexpr std::size_t first_batch_bytes = std::size_t{256} << 20;
+constexpr std::size_t largest_batch_factor = 32;
+
+// Waking from a blocking wait takes longer than a small run, so a wait polls for this long first.
+constexpr auto polling_time = std::chrono::microseconds(200);
 
 }  // namespace
 
@@ -163,12 +169,22 @@ WGPUSubmissionIndex Gpu::submit() {
 void Gpu::submit_if_due(std::size_t dispatches, std::size_t bytes) {
   batch_dispatches_ += dispatches;
   batch_bytes_ += bytes;
-  if (batch_dispatches_ >= batch_dispatches || batch_bytes_ >= batch_bytes) submit();
+  if (batch_dispatches_ < batch_factor_ * first_batch_dispatches && batch_bytes_ < batch_factor_ * first_batch_bytes)
+    return;
+  batch_factor_ = std::min(2 * batch_factor_, largest_batch_factor);
+  submit();
 }
 
 void Gpu::wait(const WGPUSubmissionIndex* submission) {
+  if (submission == nullptr || *submission == last_submission_) {
+    in_flight_.fill(0);
+    batch_factor_ = 1;
+    for (const auto deadline = std::chrono::steady_clock::now() + polling_time;
+         std::chrono::steady_clock::now() < deadline;) {
+      if (wgpuDevicePoll(device(), 0, nullptr) != 0) return;
+    }
+  }
   wgpuDevicePoll(device(), 1, submission);
-  if (submission == nullptr || *submission == last_submission_) in_flight_.fill(0);
 }
 
 }  // namespace opkiln::webgpu

@@ -94,8 +94,9 @@ class Gpu {
   bool written_ = false;  // Whether a write waits for the next submit.
   std::size_t batch_dispatches_ = 0;
   std::size_t batch_bytes_ = 0;
+  std::size_t batch_factor_ = 1;
   WGPUSubmissionIndex last_submission_ = 0;
-  std::array<WGPUSubmissionIndex, 32> in_flight_{};
+  std::array<WGPUSubmissionIndex, 8> in_flight_{};
   std::size_t submissions_ = 0;
 };
 

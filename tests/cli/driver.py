@@ -17,7 +17,7 @@ needs_shared = pytest.mark.skipif(not (SHARED / "cases").is_dir(), reason="../sh
 
 def opkiln(*arguments, code=0, **options):
     done = subprocess.run(["opkiln", *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
-    assert done.returncode == code, done.stdout + done.stderr
+    assert code is None or done.returncode == code, done.stdout + done.stderr
     return done
 
 

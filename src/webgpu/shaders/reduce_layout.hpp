@@ -26,7 +26,7 @@ struct ReduceLayout {
     return part / parts_in_band() * band + part % parts_in_band() * part_length;
   }
   // Loads that an invocation has in flight at once. On an H100, 8 gains up to 7% where there are that many.
-  int unroll() const { return part_length >= 12 * lanes * width ? 8 : 4; }
+  int unroll() const { return part_length > 4 * lanes * width ? 8 : 4; }
   std::string_view name() const;
 };
 
