@@ -60,7 +60,7 @@ std::string signature_of(const Schema& schema) {
   const auto names = [](const std::vector<Schema::Parameter>& parameters) {
     std::vector<std::string> marked(parameters.size());
     std::ranges::transform(parameters, marked.begin(), marked_name);
-    return fmt::join(marked, ", ");
+    return fmt::to_string(fmt::join(marked, ", "));
   };
   return fmt::format("{}{}-> {}", names(schema.inputs), schema.inputs.empty() ? "" : " ", names(schema.outputs));
 }
