@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 namespace opkiln::python {
 namespace {
@@ -18,11 +19,8 @@ int positive_integer(std::string_view name, PyObject* value) {
 }
 
 template <class T>
-std::vector<std::string_view> names_of(const std::vector<T>& items) {
-  std::vector<std::string_view> names;
-  names.reserve(items.size());
-  for (const T& item : items) names.emplace_back(item.name);
-  return names;
+auto names_of(const std::vector<T>& items) {
+  return std::views::transform(items, &T::name);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 std::array<PyObject*, 4> error_classes;
 
 // Messages can quote bytes of a file, which need not be UTF-8.
-void set_error(PyObject* type, std::string_view message) {
+void set_error(PyObject* type, const std::string& message) {
   const nb::object text = nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
   if (text.is_valid()) PyErr_SetObject(type, text.ptr());
 }

@@ -40,7 +40,8 @@ nb::object make_function(std::string name, std::string doc) {
   const nb::object self = owned(PyModule_Create(&holder));
   // Never freed, like the method table of any other module.
   Definition& definition = *(definition_in(self.ptr()) = new Definition{{std::move(name), count++}, std::move(doc)});
-  definition.method = {definition.function.name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(enter)),
+  definition.method = {definition.function.name.c_str(),
+                       reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(enter)),
                        METH_FASTCALL | METH_KEYWORDS, definition.doc.c_str()};
   return owned(PyCFunction_NewEx(&definition.method, self.ptr(), nb::str(holder.m_name).ptr()));
 }

@@ -14,6 +14,9 @@ using namespace nb::literals;
 
 PyObject* tensor_class = nullptr;
 
+// A tensor's own array is never handed out or taken over, since its holder could reshape it in place.
+nb::object plain_view(nb::handle array) { return owned(PyArray_View(raw(array), nullptr, &PyArray_Type)); }
+
 TensorObject make_tensor(nb::handle data, nb::handle device) {
   const TensorObject* const source = as_tensor(data);
   const nb::handle target = !device.is_none()   ? resolve_device(device)
@@ -21,8 +24,7 @@ TensorObject make_tensor(nb::handle data, nb::handle device) {
                                                 : shared_device(DeviceKind::cpu);
   if (source != nullptr && source->device.is(target)) return *source;
   const nb::object array = to_array(data, "data");
-  // A view of its own, since the caller can reshape the array that it holds.
-  if (!device_object(target).is_gpu) return {.device = nb::borrow(target), .array = array.attr("view")()};
+  if (!device_object(target).is_gpu) return {.device = nb::borrow(target), .array = plain_view(array)};
   const Tensor view = view_of(array);
   const Device& gpu = device_object(target).device;
   return {.device = nb::borrow(target), .on_gpu = without_gil([&] { return gpu.upload(view); })};
@@ -63,7 +65,7 @@ TensorObject empty_tensor(nb::handle device, DType dtype, const Shape& shape) {
 }
 
 nb::object to_numpy(const TensorObject& tensor) {
-  if (!tensor.on_gpu) return tensor.array.attr("view")();
+  if (!tensor.on_gpu) return plain_view(tensor.array);
   return array_sharing(without_gil([&] { return tensor.on_gpu.copy(); }));
 }
 
