@@ -38,7 +38,7 @@ async def conda_install(specs: Sequence[str], prefix: Path) -> None:
 
 
 def keep_licenses(prefix: Path) -> None:
-    """Copies each package's licences to licenses/NAME: they are not installed, and the download cache may be emptied."""
+    """Copies each package's licences to licenses/NAME, since they are otherwise only in the download cache."""
     for path in (prefix / "conda-meta").glob("*.json"):
         record = json.loads(path.read_text(encoding="utf-8"))
         source = Path(record["extracted_package_dir"], "info", "licenses")

@@ -60,6 +60,8 @@ class Machine:
             "VK_DRIVER_FILES": str(next(self.tools.glob("share/vulkan/icd.d/lvp_icd.*.json"))),
             "TMPDIR": str(self.home / "tmp"),
             "CCACHE_BASEDIR": str(self.home),
+            # For pip. Versions of CMake order the compiler's flags differently, and ccache hashes them in order.
+            "CMAKE_EXECUTABLE": str(self.tools / "bin/cmake"),
             "CMAKE_GENERATOR": "Ninja",
             "CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count()),
         }
@@ -113,6 +115,21 @@ class Machine:
         assert "/libprotobuf.so" in mapped, "the application's own protobuf is not loaded"
         return mapped
 
+    def consume_with_own_wgpu(self, name: str, libraries: Path, headers: Path, library_in: Path | None = None) -> None:
+        """Builds the application again, on a copy of wgpu-native that stands for its own."""
+        own = self.home / f"wgpu-of-{name}"
+        own.mkdir()
+        for file in (libraries / "libwgpu_native.so", headers / "webgpu.h", headers / "wgpu.h"):
+            shutil.copy2(file, own)
+        options = f"-DOPKILN_WGPU_LIBRARY={own}/libwgpu_native.so", f"-DOPKILN_WGPU_INCLUDE_DIR={own}"
+        assert f"{own}/libwgpu_native.so" in self.consume(name, *options, library_in=library_in)
+        used = self.run("ninja", "-C", self.home / name, "-t", "deps").split()
+        assert {file for file in used if file.endswith("/webgpu.h")} <= {f"{own}/webgpu.h", f"../{own.name}/webgpu.h"}
+
+    def check_cases(self, command: Path) -> None:
+        for device in DEVICES:
+            self.run(command, "check", self.source / "cases/ai.onnx.Sigmoid.json", "--device", device)
+
     def built_wheel(self) -> Path:
         if self.wheel is None:
             run(ROOT / "dev", "wheel", self.home / "wheel")
@@ -133,14 +150,10 @@ def archive(machine: Machine) -> None:
     run(ROOT / "dev", "archive", folder)
     (packed,) = folder.iterdir()
     machine.run("tar", "-C", folder, "--strip-components=1", "-xf", packed)
-    assert "Shrink" in machine.run(folder / "bin/opkiln", "ops")
+    machine.check_cases(folder / "bin/opkiln")
     machine.consume("found", f"-DCMAKE_PREFIX_PATH={folder}", library_in=folder)
 
-    own = machine.home / "own-wgpu" / "libwgpu_native.so"
-    own.parent.mkdir()
-    shutil.copy2(folder / "lib/opkiln" / own.name, own)
-    options = f"-DCMAKE_PREFIX_PATH={folder}", f"-DOPKILN_WGPU_LIBRARY={own}"
-    assert str(own) in machine.consume("found-with-own-wgpu", *options, library_in=folder)
+    machine.consume_with_own_wgpu("found", folder / "lib/opkiln", folder / "include/opkiln/wgpu", library_in=folder)
 
 
 def git(machine: Machine) -> None:
@@ -150,19 +163,20 @@ def git(machine: Machine) -> None:
 
 def fetch(machine: Machine) -> None:
     machine.consume("fetched", f"-DOPKILN_URL={machine.url}")
+    wgpu = machine.home / "fetched/_deps/opkiln-build/wgpu"
+    machine.consume_with_own_wgpu("fetched", wgpu, wgpu)
 
 
 def unbundled(machine: Machine) -> None:
-    """Plain find_package, as a distribution would build it. Its folders lie as ./dev's do, for ccache's sake."""
-    packages, build, prefix = machine.source / ".dev/packages", machine.source / ".dev/build", machine.home / "prefix"
+    """Plain find_package, as a distribution would build it."""
+    packages, build, prefix = (machine.home / name for name in ("packages", "build", "prefix"))
     provision(packages, ["library"])
     machine.run("cmake", "-S", machine.source, "-B", build, f"-DCMAKE_PREFIX_PATH={packages}")
     assert "OPKILN_PROVISION:BOOL=OFF" in (build / "CMakeCache.txt").read_text(encoding="utf-8")
     machine.run("cmake", "--build", build)
     machine.run("cmake", "--install", build, "--prefix", prefix)
     shutil.rmtree(build)
-    for device in DEVICES:
-        machine.run(prefix / "bin/opkiln", "check", machine.source / "cases/ai.onnx.Shrink.json", "--device", device)
+    machine.check_cases(prefix / "bin/opkiln")
 
 
 def peers(machine: Machine) -> None:
@@ -182,13 +196,13 @@ WAYS: dict[str, Callable[[Machine], None]] = {way.__name__: way for way in (*QUI
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ways", nargs="*", choices=WAYS, help="by default wheel, archive and git, which ccache serves")
-    parser.add_argument("--full", action="store_true", help="all ways")
+    parser.add_argument("--only", choices=WAYS, action="append", default=[], help="repeatable")
+    parser.add_argument("--full", action="store_true", help="all ways, not just those that ccache makes quick")
     parser.add_argument(
         "--python", type=Path, action="append", default=[], help="for git, in place of 3.12; repeatable"
     )
     options = parser.parse_args()
-    ways = WAYS.values() if options.full else [WAYS[name] for name in options.ways] or QUICK
+    ways = WAYS.values() if options.full else [WAYS[name] for name in options.only] or QUICK
     with tempfile.TemporaryDirectory(prefix="opkiln-install-") as home:
         machine = Machine(Path(home).resolve(), options.python)
         for way in ways:
