@@ -53,13 +53,6 @@ void print(const Work& work, const Operator& op, const DeviceInfo& device, const
              explanation.constant_bytes);
 }
 
-Plan prepare(const Device& device, const Job& job) {
-  for (std::size_t i = 0; i < job.types.size(); ++i) {
-    if (job.types[i] && !job.values[i]) return device.prepare(job.op, job.types);
-  }
-  return device.prepare_for(job.op, job.values);
-}
-
 }  // namespace
 
 ExitCode explain_command(const CommonOptions& common, const ExplainOptions& options) {
@@ -70,7 +63,7 @@ ExitCode explain_command(const CommonOptions& common, const ExplainOptions& opti
   Json list = Json::array();
   const ExitCode code = for_each_work(items, [&](const Work& work) {
     const Job job = work.load();
-    const Plan plan = prepare(device, job);
+    const Plan plan = device.prepare(job.op, job.types, job.values);
     if (common.json) {
       list.push_back(json_of(work, job.op, device.info(), plan, options.wgsl));
     } else {

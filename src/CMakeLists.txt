@@ -6,6 +6,7 @@ add_library(opkiln::opkiln ALIAS opkiln)
 target_compile_features(opkiln PUBLIC cxx_std_20)
 target_include_directories(opkiln PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
 target_link_libraries(opkiln PRIVATE fmt::fmt hwy::hwy ONNX::onnx protobuf::libprotobuf opkiln::wgpu Threads::Threads)
+set_source_files_properties(cpu/indexed.cpp PROPERTIES COMPILE_OPTIONS -O3) # For GCC to vectorise its plain loops.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_compile_options(opkiln PRIVATE -fno-semantic-interposition)
   set_property(TARGET opkiln PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

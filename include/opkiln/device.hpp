@@ -77,9 +77,10 @@ class Device {
   // Runs one operator through a cached plan. See Plan::run for where the outputs are.
   std::vector<Tensor> run(const Operator& op, const std::vector<Tensor>& inputs) const;
 
-  // Checks and compiles an operator for inputs of these types. std::nullopt leaves an optional input out.
-  Plan prepare(const Operator& op, const std::vector<std::optional<TensorType>>& inputs) const;
-  // The same for inputs of the types that these have.
+  // Checks and compiles an operator for inputs of these types. std::nullopt leaves an optional input out. An input that
+  // decides the outputs' shapes, as Reshape's second does, must also be in `values`; each run then checks it.
+  Plan prepare(const Operator& op, const std::vector<std::optional<TensorType>>& inputs, std::span<const Tensor> values = {}) const;
+  // The same for these very inputs, or others of their types.
   Plan prepare_for(const Operator& op, std::span<const Tensor> inputs) const;
 
   // A plan that copies or reads one uint8 input of `bytes`, a multiple of 64 KiB, as fast as the device can.

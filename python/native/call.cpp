@@ -1,5 +1,7 @@
 #include "call.hpp"
 
+#include <cstring>
+
 #include "attributes.hpp"
 #include "core/shape.hpp"
 #include "device.hpp"
@@ -115,6 +117,17 @@ class Call {
     target_ = &device_object(device_);
   }
 
+  // False too where finding out would take a computation or a copy.
+  bool plainly_holds(const Plan::State::Assumption& assumption) {
+    std::size_t skip = assumption.input;
+    for (const Operand& input : inputs()) {
+      if (!input || skip-- > 0) continue;
+      return input.array.is_valid() && PyArray_IS_C_CONTIGUOUS(raw(input.array)) &&
+             std::memcmp(input.binding().host, assumption.value.data(), assumption.value.bytes()) == 0;
+    }
+    return false;
+  }
+
   // Returns a handle of its own, since another thread can empty the cache during the run.
   Plan find_plan() {
     CallKey key;
@@ -126,12 +139,14 @@ class Call {
       add_attribute_to_key(value, key);
     }
     // The key has all that a plan depends on but the values of inputs.
-    const auto suits = [](const Plan::State& /*plan*/) { return true; };
+    const auto suits = [&](const Plan::State& plan) {
+      return std::ranges::all_of(plan.assumptions, [&](const auto& assumption) { return plainly_holds(assumption); });
+    };
     if (const Plan* recent = target_->plans.find(function_.index, key, suits)) [[likely]] {
       return *recent;
     }
     Plan plan = prepare();
-    target_->plans.insert(function_.index, key, plan);
+    if (suits(plan.state())) target_->plans.insert(function_.index, key, plan);
     return plan;
   }
 

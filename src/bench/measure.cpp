@@ -7,6 +7,7 @@
 
 #include "core/number.hpp"
 #include "core/shape.hpp"
+#include "runtime/state.hpp"
 
 namespace opkiln::bench {
 namespace {
@@ -24,6 +25,10 @@ std::size_t bytes_of(const std::vector<TensorType>& types) {
   return bytes;
 }
 
+bool is_assumed(const Plan& plan, std::size_t input) {
+  return std::ranges::count(plan.state().assumptions, input, &Plan::State::Assumption::input) > 0;
+}
+
 struct Tensors {
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
@@ -38,6 +43,11 @@ double seconds_per_run(const Device& device, const Plan& plan, const std::vector
   std::vector<Tensors> copies(method.cold ? std::min(ceil_div(cold_bytes, bytes), most_copies) : 1);
   for (Tensors& copy : copies) {
     for (const Tensor& input : inputs) {
+      // A value that the plan depends on is checked in each run, so it stays on the host.
+      if (is_assumed(plan, std::ranges::count_if(copy.inputs, &Tensor::operator bool))) {
+        copy.inputs.push_back(input);
+        continue;
+      }
       const bool on_gpu = home.info().kind == DeviceKind::webgpu;
       copy.inputs.push_back(home.upload(on_gpu || &copy == copies.data() ? input : input.copy()));
     }

@@ -40,6 +40,8 @@ std::int64_t period_of(const Shape& shape, const Shape& strides);
 struct Extent {
   std::int64_t low = 0;
   std::int64_t high = 0;
+
+  bool operator==(const Extent&) const = default;
 };
 
 // Bounds the offsets of the row-major positions from `first` to `last`, both included.

@@ -1,5 +1,6 @@
 #include "core/error.hpp"
 #include "core/host_memory.hpp"
+#include "cpu/indexed.hpp"
 #include "cpu/kernel.hpp"
 
 namespace opkiln::cpu {
@@ -12,7 +13,8 @@ class MapKernel : public Kernel {
   MapKernel(const Map& map, const Machine& machine)
       : program_(map.elements, machine.kernels, block),
         machine_(machine),
-        output_(map.output),
+        destination_(map.destination),
+        dense_(is_dense(map.elements.shape, map.destination.strides)),
         size_(map.elements.size()),
         element_bytes_(static_cast<std::int64_t>(size_of(map.elements.tape.dtype()))),
         grain_(ceil_div(thread_grain / block, std::max(program_.passes(), 1))) {
@@ -23,13 +25,17 @@ class MapKernel : public Kernel {
 
   void run(Addresses addresses) const override {
     // Blocks are shifted to begin on the output's cache lines.
-    std::byte* const out = addresses[output_];
+    std::byte* const out = addresses[destination_.buffer] + destination_.offset * element_bytes_;
     const auto shift = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(out) % host_alignment) >>
                        std::countr_zero(static_cast<std::uint64_t>(element_bytes_));
     machine_.threads.run(ceil_div(size_ + shift, block), grain_, [&](std::int64_t first_block, std::int64_t end_block) {
       Program::Cursor cursor(program_, addresses, thread_workspace(program_.workspace_bytes()));
       const std::int64_t end = std::min(end_block * block - shift, size_);
       for (std::int64_t position = std::max<std::int64_t>(first_block * block - shift, 0); position < end;) {
+        if (!dense_) {
+          position += write_strided(cursor, addresses, position, std::min(end - position, block));
+          continue;
+        }
         const std::int64_t past_line =
             (position + shift) & (static_cast<std::int64_t>(host_alignment) / element_bytes_ - 1);
         const bool whole = program_.is_single_pass() && (past_line == 0 || !stream_);
@@ -49,9 +55,26 @@ class MapKernel : public Kernel {
   }
 
  private:
+  // Writes some of the next `limit` positions, and returns how many.
+  std::int64_t write_strided(Program::Cursor& cursor, Addresses addresses, std::int64_t position, std::int64_t limit) const {
+    constexpr std::int64_t shortest_direct_row = 128;
+    const Shape& shape = program_.elements().shape;
+    std::byte* const buffer = addresses[destination_.buffer];
+    if (destination_.strides.back() != 1 || shape.back() < shortest_direct_row) {
+      const std::int64_t count = program_.next_count(position, limit);
+      store_strided(destination_, buffer, {shape, position, count}, cursor.read(position, count));
+      return count;
+    }
+    const std::int64_t count = std::min(limit, shape.back() - position % shape.back());
+    const std::int64_t offset = destination_.offset + offset_at(shape, destination_.strides, position);
+    cursor.write(position, count, buffer + offset * element_bytes_, stream_);
+    return count;
+  }
+
   Program program_;
   Machine machine_;
-  int output_;
+  Operand destination_;
+  bool dense_;
   std::int64_t size_;
   std::int64_t element_bytes_;
   std::int64_t grain_;  // In blocks.

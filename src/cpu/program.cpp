@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/host_memory.hpp"
+#include "cpu/indexed.hpp"
 
 namespace opkiln::cpu {
 namespace {
@@ -34,9 +35,13 @@ Program::Program(Elements elements, const KernelTable& kernels, std::int64_t blo
     Instruction instruction{.action = Action::formula, .size = size_of(step.dtype), .arguments = step.arguments};
     if (step.kind == Step::Kind::load) {
       instruction = load_instruction(elements_.operands[step.source]);
+      instruction.arguments = step.arguments;
       const bool uniform = period_of(elements_.shape, instruction.operand->strides) == 1;
-      in_place &= instruction.action == Action::dense || (uniform && tape.steps.size() > 1);
-      prefers_whole_rows_ |= instruction.action == Action::strided && !uniform;
+      const bool strided = instruction.action == Action::strided;
+      in_place &= instruction.action == Action::dense || (strided && uniform && tape.steps.size() > 1);
+      prefers_whole_rows_ |= (strided && !uniform) || instruction.action == Action::displaced;
+    } else if (step.kind == Step::Kind::check) {
+      instruction.action = Action::check;
     } else if (step.kind == Step::Kind::scalar) {
       instruction.action = Action::scalar;
       instruction.place = scalars_.size();
@@ -46,11 +51,12 @@ Program::Program(Elements elements, const KernelTable& kernels, std::int64_t blo
       }
     } else if (step.kind == Step::Kind::convert) {
       instruction.action = Action::convert;
-      instruction.argument_size = instructions_[step.arguments[0]].size;
       instruction.convert = kernels.convert(tape.steps[step.arguments[0]].dtype, step.dtype);
     } else {
       instruction.formula = kernels.formula(step.name, step.dtype);
     }
+    instruction.step = &step;
+    if (!step.arguments.empty()) instruction.argument_size = instructions_[step.arguments[0]].size;
     passes_ += step.arguments.empty() ? 0 : 1;
     instructions_.push_back(std::move(instruction));
   }
@@ -65,6 +71,7 @@ Program::Instruction Program::load_instruction(const Operand& operand) const {
   load.period = period_of(elements_.shape, operand.strides);
   if (load.period > 1 && load.period <= block_ && elements_.size() >= 8 * block_) load.action = Action::periodic;
   if (is_dense(elements_.shape, operand.strides)) load.action = Action::dense;
+  if (!operand.is_plain()) load.action = operand.bounds ? Action::displaced : Action::counting;
   return load;
 }
 
@@ -90,12 +97,12 @@ void Program::assign_places() {
     }
     for (const int argument : instruction.arguments) {
       const Instruction& source = instructions_[argument];
-      const bool owns_block = source.action == Action::strided || !source.arguments.empty();
+      const bool owns_block = source.action == Action::strided || source.action == Action::counting || !source.arguments.empty();
       if (owns_block && last_reader[argument] == i && std::ranges::count(spent, &source) == 0) spent.push_back(&source);
     }
   }
   packed_place_ = workspace_bytes_;
-  workspace_bytes_ += padded(block_ * instructions_.back().size);
+  workspace_bytes_ += padded(block_ * sizeof(std::uint64_t));
 }
 
 // Packs an operand's elements, by as few runs over the last two axes as cover them.
@@ -160,8 +167,13 @@ Program::Cursor::Block Program::Cursor::block_at(std::int64_t position, std::siz
 
 Source Program::Cursor::load(const Instruction& instruction, const Block& block) {
   const auto size = static_cast<std::int64_t>(instruction.size);
-  const std::byte* base = addresses_[instruction.operand->buffer] + instruction.operand->offset * size;
   std::byte* const own = workspace_ + instruction.place;
+  if (instruction.action == Action::displaced) return load_displaced(instruction, block);
+  if (instruction.action == Action::counting) {
+    fill_coordinates(*instruction.operand, {program_.elements_.shape, block.position, static_cast<std::int64_t>(block.count())}, own);
+    return block.dense(own);
+  }
+  const std::byte* base = addresses_[instruction.operand->buffer] + instruction.operand->offset * size;
   if (instruction.action == Action::dense) return block.dense(base + block.position * size);
   if (instruction.action == Action::periodic) {
     if (!periods_filled_) program_.gather(instruction, base, 0, instruction.period + program_.block_, own);
@@ -183,19 +195,44 @@ Source Program::Cursor::load(const Instruction& instruction, const Block& block)
   return {own, 0, block.rows > 1 ? static_cast<std::ptrdiff_t>(max_lanes) : 0};
 }
 
+Source Program::Cursor::load_displaced(const Instruction& instruction, const Block& block) const {
+  const Operand& operand = *instruction.operand;
+  const Elements& elements = program_.elements_;
+  const Positions positions{elements.shape, block.position, static_cast<std::int64_t>(block.count())};
+  Source displacements = registers_[instruction.arguments[0]];
+  const DType index_dtype = elements.tape.steps[instruction.arguments[0]].dtype;
+  if (displacements.mask != 0) displacements = block.dense(packed(displacements, index_dtype, block));
+  if (displacements.mask == 0 && block.in_rows && block.rows == 1 && operand.strides.back() == 1) {
+    // A row that lies whole in the table is used where it is.
+    const std::int64_t start = operand.offset + offset_at(elements.shape, operand.strides, block.position) +
+                               std::get<std::int64_t>(load_element(index_dtype, displacements.data, 0));
+    if (start >= operand.bounds->low && start <= operand.bounds->high + 1 - positions.count) {
+      return block.dense(addresses_[operand.buffer] + start * static_cast<std::int64_t>(instruction.size));
+    }
+  }
+  std::byte* const own = workspace_ + instruction.place;
+  cpu::load_displaced(operand, addresses_[operand.buffer], positions, displacements, instruction.argument_size, own);
+  return block.dense(own);
+}
+
 Source Program::Cursor::convert(const Instruction& instruction, const Block& block, void* out) const {
+  const auto run_kernel = [&](const void* from, void* to, std::size_t count) {
+    if (instruction.action == Action::convert) return instruction.convert(from, to, count);
+    const auto size = std::get<std::int64_t>(program_.elements_.tape.scalars[instruction.step->source]);
+    check_indices(*instruction.step, size, from, instruction.argument_size, count, to);
+  };
   const Source from = registers_[instruction.arguments[0]];
   std::byte* const own = workspace_ + instruction.place;
   if (from.mask == 0) {
-    instruction.convert(from.data, own, (from.row_step == 0 ? 1 : block.rows) * max_lanes);
+    run_kernel(from.data, own, (from.row_step == 0 ? 1 : block.rows) * max_lanes);
     return {own, 0, from.row_step};
   }
   auto* const to = out != nullptr ? static_cast<std::byte*>(out) : own;
   const std::size_t runs = block.is_flat(from) ? 1 : block.rows;
   for (std::size_t run = 0; run < runs; ++run) {
     const auto step = static_cast<std::ptrdiff_t>(run * instruction.argument_size) * from.row_step;
-    instruction.convert(static_cast<const std::byte*>(from.data) + step, to + run * block.length * instruction.size,
-                        runs == 1 ? block.count() : block.length);
+    run_kernel(static_cast<const std::byte*>(from.data) + step, to + run * block.length * instruction.size,
+               runs == 1 ? block.count() : block.length);
   }
   return block.dense(to);
 }
@@ -229,7 +266,7 @@ Source Program::Cursor::evaluate(const Block& block, void* out, bool stream) {
     void* const target = &instruction == &program_.instructions_.back() ? out : nullptr;
     if (instruction.action == Action::formula) {
       *result++ = apply(instruction, block, target, stream);
-    } else if (instruction.action == Action::convert) {
+    } else if (instruction.action == Action::convert || instruction.action == Action::check) {
       *result++ = convert(instruction, block, stream ? nullptr : target);
     } else if (instruction.action == Action::scalar) {
       *result++ = {program_.scalars_.data() + instruction.place, 0, 0};
@@ -241,18 +278,18 @@ Source Program::Cursor::evaluate(const Block& block, void* out, bool stream) {
   return result[-1];
 }
 
-// The result as consecutive elements.
-const void* Program::Cursor::packed(Source result, const Block& block) const {
+// A register as consecutive elements.
+const void* Program::Cursor::packed(Source result, DType dtype, const Block& block) const {
   if (result.mask != 0 && block.is_flat(result)) return result.data;
   std::byte* const own = workspace_ + program_.packed_place_;
-  program_.kernels_.gather(program_.elements_.tape.dtype())(
+  program_.kernels_.gather(dtype)(
       {result.data, block.rows, block.length, result.row_step, result.mask != 0}, own);
   return own;
 }
 
 const void* Program::Cursor::read(std::int64_t position, std::size_t count) {
   const Block block = block_at(position, count);
-  return packed(evaluate(block, nullptr, false), block);
+  return packed(evaluate(block, nullptr, false), program_.elements_.tape.dtype(), block);
 }
 
 void Program::Cursor::write(std::int64_t position, std::size_t count, void* out, bool stream) {
@@ -260,10 +297,11 @@ void Program::Cursor::write(std::int64_t position, std::size_t count, void* out,
   const Source result = evaluate(block, out, stream);
   if (result.data == out) return;
   const std::size_t bytes = count * program_.instructions_.back().size;
+  const void* const data = packed(result, program_.elements_.tape.dtype(), block);
   if (stream) {
-    program_.kernels_.stream_copy(packed(result, block), out, bytes);
+    program_.kernels_.stream_copy(data, out, bytes);
   } else {
-    std::memcpy(out, packed(result, block), bytes);
+    std::memcpy(out, data, bytes);
   }
 }
 

@@ -59,9 +59,11 @@ class Program {
     Block block_at(std::int64_t position, std::size_t count) const;
     Source evaluate(const Block& block, void* out, bool stream);
     Source load(const Instruction& instruction, const Block& block);
+    Source load_displaced(const Instruction& instruction, const Block& block) const;
+    // A conversion or a check.
     Source convert(const Instruction& instruction, const Block& block, void* out) const;
     Source apply(const Instruction& instruction, const Block& block, void* out, bool stream) const;
-    const void* packed(Source result, const Block& block) const;
+    const void* packed(Source source, DType dtype, const Block& block) const;
 
     const Program& program_;
     Addresses addresses_;
@@ -76,6 +78,9 @@ class Program {
     dense,     // Points into the operand.
     periodic,  // Points into a copy of the operand's short period, repeated once for each cursor.
     strided,   // Points into the operand or repeats one element for each row, and else gathers.
+    counting,
+    displaced,
+    check,
     convert,
     formula,
   };
@@ -85,7 +90,8 @@ class Program {
     std::size_t size;       // Of the result's elements.
     std::size_t place = 0;  // Of the result in the workspace, or of a scalar in scalars_.
     const Operand* operand = nullptr;
-    std::size_t argument_size = 0;  // Of a conversion.
+    const Step* step = nullptr;
+    std::size_t argument_size = 0;  // Of the first argument's elements.
     std::int64_t period = 0;
     std::vector<int> arguments = {};
     GatherKernel gather = nullptr;

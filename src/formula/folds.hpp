@@ -4,6 +4,7 @@
 // elements to them, merge() them in a tree of their own choosing, and finish() the last one.
 #pragma once
 
+#include "formula/arithmetic.hpp"
 #include "formula/exponential.hpp"
 
 namespace opkiln::formula {
@@ -26,7 +27,75 @@ struct SumOfMagnitudes : Sum<V> {
 template <class V>
 struct SumOfSquares : Sum<V> {
   using State = typename Sum<V>::State;
-  static State add(State sum, V x, V /*p*/) { return {fma(x, x, sum[0])}; }
+  static State add(State sum, V x, V /*p*/) {
+    if constexpr (is_real<V>) {
+      return {fma(x, x, sum[0])};
+    } else {
+      return {x * x + sum[0]};
+    }
+  }
+};
+
+// A fold whose elements and states combine alike. `Combine` also has their identity.
+template <class V, class Combine>
+struct Monoid {
+  using State = std::array<V, 1>;
+  static State start(V /*p*/) { return {Combine::template identity<V>()}; }
+  static State add(State state, V x, V /*p*/) { return {Combine::of(state[0], x)}; }
+  static State merge(State a, State b, V p) { return add(a, b[0], p); }
+  static V finish(State state, V /*p*/) { return state[0]; }
+};
+
+struct Times {
+  template <class V>
+  static V identity() { return 1; }
+  template <class V>
+  static V of(V a, V b) { return a * b; }
+};
+
+struct Larger {
+  template <class V>
+  static V identity() { return is_real<V> ? -Limits<V>::infinity() : Limits<V>::lowest(); }
+  template <class V>
+  static V of(V a, V b) { return maximum(b, a); }
+};
+
+struct Smaller {
+  template <class V>
+  static V identity() { return is_real<V> ? Limits<V>::infinity() : Limits<V>::max(); }
+  template <class V>
+  static V of(V a, V b) { return minimum(b, a); }
+};
+
+template <class V>
+using Product = Monoid<V, Times>;
+template <class V>
+using Maximum = Monoid<V, Larger>;
+template <class V>
+using Minimum = Monoid<V, Smaller>;
+
+// log(sum of e^x), with the sum kept relative to the largest x.
+template <class V>
+struct LogSumExp {
+  using State = std::array<V, 2>;  // The largest x, and the sum of e^(x - largest) over the others.
+
+  static State start(V /*p*/) { return {-Limits<V>::infinity(), 0}; }
+  static State add(State state, V x, V p) { return merge(state, {x, 0}, p); }
+
+  static State merge(State a, State b, V /*p*/) {
+    const auto a_leads = a[0] > b[0] || is_nan(a[0]);
+    const V gap = abs(a[0] - b[0]);
+    const V weight = select(exceeds(gap, exp_limit<V>), 0, exp_in_range(-min(gap, exp_limit<V>)));
+    return {select(a_leads, a[0], b[0]), fma(select(a_leads, b[1], a[1]) + 1, weight, select(a_leads, a[1], b[1]))};
+  }
+
+  static V finish(State state, V /*p*/) {
+    // log(1 + rest), corrected for what the sum rounded away.
+    const V sum = opaque(state[1] + 1);
+    const Split<V> parts = frexp(sum);
+    const V log = fma(to_real(parts.exponent), std::numbers::ln2, log_of_ratio(parts.significand, V(1)));
+    return state[0] + (log + (state[1] - opaque(sum - 1)) / sum);
+  }
 };
 
 // The Euclidean norm in one pass, with no overflow or underflow, by Blue's method: the squares of very small and very
@@ -105,9 +174,13 @@ struct PowerNorm {
 
 template <class Table>
 void define_folds(Table& table) {
-  table.template define_fold<Sum>("sum", floats);
-  table.template define_fold<SumOfMagnitudes>("sum_of_magnitudes", floats);
-  table.template define_fold<SumOfSquares>("sum_of_squares", floats);
+  table.template define_fold<Sum>("sum", numbers);
+  table.template define_fold<SumOfMagnitudes>("sum_of_magnitudes", numbers);
+  table.template define_fold<SumOfSquares>("sum_of_squares", numbers);
+  table.template define_fold<Product>("product", numbers);
+  table.template define_fold<Maximum>("maximum", numbers);
+  table.template define_fold<Minimum>("minimum", numbers);
+  table.template define_fold<LogSumExp>("log_sum_exp", floats);
   table.template define_fold<EuclideanNorm>("euclidean_norm", floats);
   table.template define_fold<PowerNorm>("power_norm", floats);
 }

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "graph/passes.hpp"
+#include "graph/rewrites.hpp"
 
 namespace opkiln {
 namespace {
@@ -30,16 +31,6 @@ void append_axes(Elements& elements, const Values& operands, const Shape& shape,
   for (Operand& operand : elements.operands) operand.strides.push_back(0);
 }
 
-// Records the expression and broadcasts what it loads. The result has no axes yet.
-Elements record_elements(const Expr& expression, Values& operands) {
-  Elements elements{.tape = record(expression, operands)};
-  for (Value& operand : operands) {
-    operand = operand.broadcast_to(expression.shape());
-    elements.operands.push_back({operand.buffer, operand.dtype, operand.offset, {}});
-  }
-  return elements;
-}
-
 }  // namespace
 
 Value Builder::add_buffer(Buffer::Role role, std::size_t index, DType dtype, const Shape& shape) {
@@ -60,26 +51,37 @@ Value Builder::constant(const Tensor& tensor) {
   return add_buffer(Buffer::Role::constant, graph_.constants.size() - 1, tensor.dtype(), tensor.shape());
 }
 
-Expr Builder::hoist_broadcasts(const Expr& expression, std::int64_t positions) {
-  // Below this, one more primitive costs more than the repeated work.
-  constexpr std::int64_t fewest_positions = 2048;
-  if (!preferences_.hoist_broadcasts || positions < fewest_positions || expression.node().arguments.empty()) {
-    return expression;
+Elements Builder::record_elements(const Expr& expression, const Shape& shape, Values& operands) {
+  const Materialize materialize = [this](const Expr& part) { return map(part); };
+  const bool hoists = preferences_.hoist_broadcasts && expression.shape() == shape;
+  const Expr hoisted = hoists ? hoist_broadcasts(expression, element_count(shape), materialize) : expression;
+  Elements elements{.tape = record(limit_operands(hoisted, preferences_.max_operands, materialize), operands)};
+  for (Value& operand : operands) {
+    elements.operands.push_back({operand.buffer, operand.dtype, operand.offset, {}, operand.bounds});
+    operand = operand.broadcast_to(shape);
   }
-  if (element_count(expression.shape()) * 16 <= positions) return map(expression);
-  Expr::Node node = expression.node();
-  for (Expr& argument : node.arguments) argument = hoist_broadcasts(argument, positions);
-  return Expr(std::move(node));
+  return elements;
+}
+
+Value Builder::empty(DType dtype, const Shape& shape) { return add_buffer(Buffer::Role::scratch, 0, dtype, shape); }
+
+void Builder::store(const Value& destination, const Expr& expression) {
+  if (destination.size() == 0) return;
+  Values operands;
+  Elements elements = record_elements(expression.to(destination.dtype), destination.shape, operands);
+  // The destination has a say in which axes merge.
+  operands.push_back(destination);
+  elements.operands.push_back({destination.buffer, destination.dtype, destination.offset, {}});
+  append_axes(elements, operands, destination.shape, axes_from(0, destination.rank()));
+  Operand to = std::move(elements.operands.back());
+  elements.operands.pop_back();
+  const bool is_whole = destination.size() * size_of(destination.dtype) == graph_.buffers[destination.buffer].bytes;
+  graph_.primitives.emplace_back(Map{std::move(elements), std::move(to), is_whole});
 }
 
 Value Builder::map(const Expr& expression) {
-  const Shape& shape = expression.shape();
-  const Value result = add_buffer(Buffer::Role::scratch, 0, expression.dtype(), shape);
-  if (result.size() == 0) return result;
-  Values operands;
-  Elements elements = record_elements(hoist_broadcasts(expression, result.size()), operands);
-  append_axes(elements, operands, shape, axes_from(0, result.rank()));
-  graph_.primitives.emplace_back(Map{std::move(elements), result.buffer});
+  Value result = empty(expression.dtype(), expression.shape());
+  store(result, expression);
   return result;
 }
 
@@ -98,7 +100,7 @@ Value Builder::reduce(Fold fold, const Expr& expression, const Axes& axes, const
   if (result.size() == 0) return result;
 
   Values operands;
-  Elements elements = record_elements(hoist_broadcasts(expression.to(lane), element_count(shape)), operands);
+  Elements elements = record_elements(expression.to(lane), shape, operands);
   append_axes(elements, operands, shape, kept);
   const int kept_rank = static_cast<int>(elements.shape.size());
   append_axes(elements, operands, shape, axes);
@@ -116,6 +118,7 @@ Value Builder::reshape(const Value& value, const Shape& shape) {
 
 Graph Builder::finish(const Values& outputs) && {
   for (Value value : outputs) {
+    if (value.buffer == counting_buffer) value = map(value);
     const Buffer& buffer = graph_.buffers[value.buffer];
     const bool is_whole_buffer = value.offset == 0 && is_dense(value.shape, value.strides) &&
                                  buffer.bytes == value.size() * size_of(value.dtype);

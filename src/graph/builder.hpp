@@ -12,6 +12,8 @@ struct Preferences {
   // Compute the part of an expression that is broadcast in a primitive of its own, once, and not at every position.
   // It pays where a primitive costs little to start.
   bool hoist_broadcasts = false;
+  // The most operands that one primitive may load from. Larger expressions are split.
+  std::size_t max_operands = 64;
 };
 
 // Builds a Graph, one primitive at a time.
@@ -25,6 +27,11 @@ class Builder {
   // The expression at every position of its shape, in a new dense buffer.
   Value map(const Expr& expression);
 
+  // A dense buffer, for store() to fill.
+  Value empty(DType dtype, const Shape& shape);
+  // Writes the expression, broadcast, to a view of a buffer from empty(). No two of its elements may share a place.
+  void store(const Value& destination, const Expr& expression);
+
   // Folds the expression over the axes, which stay in the result with size 1. `epilogue` gets each folded value in its
   // lane type, and may combine it only with numbers.
   Value reduce(Fold fold, const Expr& expression, const Axes& axes, const std::function<Expr(Expr)>& epilogue);
@@ -37,7 +44,9 @@ class Builder {
 
  private:
   Value add_buffer(Buffer::Role role, std::size_t index, DType dtype, const Shape& shape);
-  Expr hoist_broadcasts(const Expr& expression, std::int64_t positions);
+  // Records the expression, in the form that the back end prefers, and appends what it loads, broadcast to `shape`.
+  // The result has no axes yet.
+  Elements record_elements(const Expr& expression, const Shape& shape, Values& operands);
 
   Preferences preferences_;
   Graph graph_;

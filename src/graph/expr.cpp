@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/error.hpp"
+
 namespace opkiln {
 namespace {
 
@@ -25,7 +27,7 @@ struct Recorder {
     Step step = node.step;
     for (const Expr& argument : node.arguments) step.arguments.push_back(record(argument.node()));
     if (step.kind == Step::Kind::load) step.source = intern(operands, node.value);
-    if (step.kind == Step::Kind::scalar) {
+    if (step.kind == Step::Kind::scalar || step.kind == Step::Kind::check) {
       // Equal scalars are not merged: a tape's structure must not depend on its values.
       step.source = static_cast<int>(tape.scalars.size());
       tape.scalars.push_back(node.number);
@@ -49,7 +51,7 @@ Expr::Node Expr::untyped(Number number) {
 }
 
 Expr Expr::to(DType target) const {
-  if (node_->step.kind == Step::Kind::scalar) return {node_->number, target};
+  if (node_->step.kind == Step::Kind::scalar) return Expr(node_->number, target).broadcast_to(shape());
   if (target == dtype()) return *this;
   DType from = dtype();
   if (lane_of(from) != from && lane_of(target) != target) from = lane_of(from);
@@ -59,11 +61,31 @@ Expr Expr::to(DType target) const {
 }
 
 Expr Expr::keeping_subnormals(bool wanted) const {
-  if (!wanted || node_->arguments.empty()) return *this;
+  if (!wanted) return *this;
+  return rewritten([](Node& node) {
+    if (node.step.kind == Step::Kind::formula) node.step.subnormals = Subnormals::keep;
+  });
+}
+
+Expr Expr::broadcast_to(const Shape& target) const {
+  if (target == shape()) return *this;
+  require(broadcast_shapes(shape(), target) == target, "shape {} does not broadcast to {}", shape(), target);
   Node node = *node_;
-  if (node.step.kind == Step::Kind::formula) node.step.subnormals = Subnormals::keep;
-  for (Expr& argument : node.arguments) argument = argument.keeping_subnormals(true);
+  node.shape = target;
   return Expr(std::move(node));
+}
+
+Expr Expr::rewritten(const std::function<void(Node&)>& change) const {
+  std::map<const Node*, Expr> done;
+  const std::function<Expr(const Expr&)> rewrite = [&](const Expr& expression) {
+    if (expression.node().arguments.empty()) return expression;
+    if (const auto found = done.find(&expression.node()); found != done.end()) return found->second;
+    Node node = expression.node();
+    for (Expr& argument : node.arguments) argument = rewrite(argument);
+    change(node);
+    return done.emplace(&expression.node(), Expr(std::move(node))).first->second;
+  };
+  return rewrite(*this);
 }
 
 Expr formula_of(std::string name, std::vector<Expr> arguments) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "graph/tape.hpp"
@@ -16,7 +17,7 @@ class Expr {
     Shape shape = {};
     std::vector<Expr> arguments = {};
     Value value = {};    // Of a load.
-    Number number = {};  // Of a scalar.
+    Number number = {};  // Of a scalar or a check.
     bool untyped = false;
   };
 
@@ -38,6 +39,12 @@ class Expr {
 
   // The same expression, in which every formula keeps subnormals on a GPU if `wanted`.
   Expr keeping_subnormals(bool wanted) const;
+
+  // The same at every position of a shape that it broadcasts to.
+  Expr broadcast_to(const Shape& target) const;
+
+  // A copy in which `change` has seen each node that has arguments once, after it has seen those.
+  Expr rewritten(const std::function<void(Node&)>& change) const;
 
  private:
   static Node untyped(Number number);

@@ -1,5 +1,7 @@
 #include "graph/graph.hpp"
 
+#include <algorithm>
+
 #include "core/error.hpp"
 
 namespace opkiln {
@@ -13,12 +15,15 @@ const Elements& elements_of(const Primitive& primitive) {
 
 std::vector<int> reads_of(const Primitive& primitive) {
   std::vector<int> buffers;
-  for (const Operand& operand : elements_of(primitive).operands) buffers.push_back(operand.buffer);
+  for (const Operand& operand : elements_of(primitive).operands) {
+    if (operand.buffer != counting_buffer) buffers.push_back(operand.buffer);
+  }
   return buffers;
 }
 
-int output_of(const Primitive& primitive) {
-  return std::visit([](const auto& each) { return each.output; }, primitive);
+std::vector<int> writes_of(const Primitive& primitive) {
+  if (const auto* map = std::get_if<Map>(&primitive)) return {map->destination.buffer};
+  return {std::get<Reduce>(primitive).output};
 }
 
 std::vector<const Tape*> tapes_of(const Primitive& primitive) {
@@ -41,20 +46,21 @@ std::string to_string(const Primitive& primitive) {
 }
 
 bool can_run_in_place(const Graph& graph, int input, int output) {
-  const auto is = [&](int buffer, Buffer::Role role, int index) {
-    return graph.buffers[buffer].role == role && graph.buffers[buffer].index == index;
+  const auto has = [&](const std::vector<int>& buffers, Buffer::Role role, int index) {
+    return std::ranges::any_of(buffers, [&](int id) { return graph.buffers[id].role == role && graph.buffers[id].index == index; });
+  };
+  const auto reads_what_it_replaces = [&](const Map* map) {
+    return map != nullptr && std::ranges::all_of(map->elements.operands, [&](const Operand& operand) {
+      if (operand.buffer == counting_buffer || !has({operand.buffer}, Buffer::Role::input, input)) return true;
+      const Operand& to = map->destination;
+      return operand.is_plain() && operand.offset == to.offset && operand.strides == to.strides && size_of(operand.dtype) == size_of(to.dtype);
+    });
   };
   bool written = false;
   for (const Primitive& primitive : graph.primitives) {
-    const bool writes = is(output_of(primitive), Buffer::Role::output, output);
-    const Elements& elements = elements_of(primitive);
-    for (const Operand& operand : elements.operands) {
-      if (!is(operand.buffer, Buffer::Role::input, input)) continue;
-      const bool same_places = std::holds_alternative<Map>(primitive) && operand.offset == 0 &&
-                               is_dense(elements.shape, operand.strides) &&
-                               size_of(operand.dtype) == size_of(elements.tape.dtype());
-      if (written || (writes && !same_places)) return false;
-    }
+    const bool reads = has(reads_of(primitive), Buffer::Role::input, input);
+    const bool writes = has(writes_of(primitive), Buffer::Role::output, output);
+    if (reads && (written || (writes && !reads_what_it_replaces(std::get_if<Map>(&primitive))))) return false;
     written |= writes;
   }
   return true;

@@ -5,6 +5,7 @@
 
 #include "core/shape.hpp"
 #include "graph/tape.hpp"
+#include "graph/value.hpp"
 
 namespace opkiln {
 
@@ -23,6 +24,11 @@ struct Operand {
   DType dtype;
   std::int64_t offset;
   Shape strides;
+  // Only where the tape displaces its loads: the offsets that they are kept within.
+  std::optional<Extent> bounds = {};
+
+  // Whether the tape reads it straight from memory at each position.
+  bool is_plain() const { return buffer != counting_buffer && !bounds; }
 };
 
 // A tape evaluated at every position of a shape. Axes that can be merged have been, and at least one is left.
@@ -34,10 +40,13 @@ struct Elements {
   std::int64_t size() const { return element_count(shape); }
 };
 
-// Writes the elements to a dense buffer.
+// Writes each element to its own place in a buffer. Several may fill one buffer between them.
 struct Map {
   Elements elements;
-  int output;
+  Operand destination;
+  bool is_whole = true;  // Whether nothing else is in the buffer.
+
+  bool fills_densely() const { return is_whole && destination.offset == 0 && is_dense(elements.shape, destination.strides); }
 };
 
 // A fold of formula/folds.hpp.
@@ -62,9 +71,9 @@ struct Reduce {
 
 using Primitive = std::variant<Map, Reduce>;
 
-// The buffers that a primitive reads, and the one that it writes.
+// The buffers that a primitive reads, and those that it writes.
 std::vector<int> reads_of(const Primitive& primitive);
-int output_of(const Primitive& primitive);
+std::vector<int> writes_of(const Primitive& primitive);
 
 std::vector<const Tape*> tapes_of(const Primitive& primitive);
 

@@ -9,8 +9,8 @@ void remove_dead_primitives(Graph& graph) {
   std::vector<bool> needed(graph.buffers.size());
   std::vector<Primitive> live;
   for (std::size_t i = graph.primitives.size(); i-- > 0;) {
-    const int output = output_of(graph.primitives[i]);
-    if (!needed[output] && graph.buffers[output].role != Buffer::Role::output) continue;
+    const auto is_needed = [&](int buffer) { return needed[buffer] || graph.buffers[buffer].role == Buffer::Role::output; };
+    if (std::ranges::none_of(writes_of(graph.primitives[i]), is_needed)) continue;
     for (const int buffer : reads_of(graph.primitives[i])) needed[buffer] = true;
     live.push_back(std::move(graph.primitives[i]));
   }
@@ -21,7 +21,7 @@ void remove_dead_primitives(Graph& graph) {
 void plan_scratch(Graph& graph) {
   const auto touched_by = [&](std::size_t i) {
     std::vector<int> buffers = reads_of(graph.primitives[i]);
-    buffers.push_back(output_of(graph.primitives[i]));
+    std::ranges::copy(writes_of(graph.primitives[i]), std::back_inserter(buffers));
     std::ranges::sort(buffers);
     buffers.erase(std::ranges::unique(buffers).begin(), buffers.end());
     std::erase_if(buffers, [&](int buffer) { return graph.buffers[buffer].role != Buffer::Role::scratch; });

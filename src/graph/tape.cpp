@@ -22,7 +22,9 @@ std::string to_string(const Tape& tape) {
     for (const int argument : step.arguments) arguments.emplace_back(texts[argument]);
     std::string text;
     if (step.kind == Step::Kind::load) {
-      text = fmt::format("x{}", step.source);
+      text = fmt::format("x{}{}", step.source, arguments.empty() ? "" : fmt::format("[{}]", arguments[0]));
+    } else if (step.kind == Step::Kind::check) {
+      text = fmt::format("checked({})", arguments[0]);
     } else if (step.kind == Step::Kind::scalar) {
       text = fmt::format("{:g}", to_double(tape.scalars[step.source]));
     } else {

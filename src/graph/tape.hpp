@@ -16,8 +16,9 @@ enum class Subnormals : bool { may_flush, keep };
 
 struct Step {
   enum class Kind {
-    load,     // The element of operand number `source` at this position.
+    load,     // The element of operand number `source` at this position, displaced by arguments[0] if there is one.
     scalar,   // Tape::scalars[source].
+    check,    // arguments[0] as an index into an axis of size Tape::scalars[source]. `name` starts the error.
     convert,  // arguments[0] as `dtype`, by the rules of opkiln::convert. One of the two types is a lane type.
     formula,  // The formula `name` of src/formula. Its arguments all have its `dtype`, which is a lane type.
   };

@@ -35,6 +35,21 @@ Value Value::unsqueezed(int axis) const {
   return result;
 }
 
+Value Value::sliced(int axis, std::int64_t start, std::int64_t count, std::int64_t step) const {
+  Value result = *this;
+  result.shape[axis] = count;
+  if (count > 0) result.offset += start * strides[axis];
+  result.strides[axis] = count > 1 ? strides[axis] * step : 0;
+  return result;
+}
+
+Value Value::reinterpreted(DType other) const {
+  require(size_of(other) == size_of(dtype), "{} and {} differ in size", dtype, other);
+  Value result = *this;
+  result.dtype = other;
+  return result;
+}
+
 std::optional<Value> Value::reshaped(const Shape& target) const {
   Value result{buffer, dtype, target, Shape(target.size()), offset};
   if (size() == 0) return result;

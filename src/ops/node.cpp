@@ -50,8 +50,8 @@ Attribute coerced(const Schema::AttributeRule& rule, Attribute value) {
 
 }  // namespace
 
-Node::Node(const Operator& op, const Schema& schema, std::vector<std::optional<Value>> inputs, Builder& builder)
-    : schema_(schema), builder_(builder), inputs_(std::move(inputs)), wanted_outputs_(op.outputs) {
+Node::Node(const Operator& op, const Schema& schema, std::vector<std::optional<Value>> inputs, Builder& builder, Evaluator evaluate)
+    : schema_(schema), builder_(builder), evaluate_(std::move(evaluate)), inputs_(std::move(inputs)), wanted_outputs_(op.outputs) {
   while (!inputs_.empty() && !inputs_.back()) inputs_.pop_back();
   check_inputs();
   require(op.outputs >= 0 && (op.outputs <= std::ssize(schema.outputs) || schema.outputs.back().variadic),
@@ -73,6 +73,51 @@ const std::string& Node::input_name(std::size_t index) const {
   return schema_.inputs[std::min(index, schema_.inputs.size() - 1)].name;
 }
 
+std::vector<std::int64_t> Node::known_integers(std::size_t index) const {
+  require(input(index).rank() <= 1, "{} has shape {}, but must be a list", input_name(index), input(index).shape);
+  const Tensor tensor = known(index);
+  std::vector<std::int64_t> values(tensor.size());
+  for (std::int64_t i = 0; i < tensor.size(); ++i) store_element(DType::int64, values.data(), i, load_element(tensor.dtype(), tensor.data(), i));
+  return values;
+}
+
+std::vector<double> Node::known_reals(std::size_t index) const {
+  const Tensor tensor = known(index);
+  std::vector<double> values(tensor.size());
+  for (std::int64_t i = 0; i < tensor.size(); ++i) values[i] = to_double(load_element(tensor.dtype(), tensor.data(), i));
+  return values;
+}
+
+Number Node::known_number(std::size_t index) const {
+  require(input(index).size() == 1, "{} has shape {}, but must be one number", input_name(index), input(index).shape);
+  const Tensor tensor = known(index);
+  return load_element(tensor.dtype(), tensor.data(), 0);
+}
+
+std::optional<std::vector<std::int64_t>> Node::integers_from(std::string_view attribute, std::size_t input) {
+  return has_input(input) ? known_integers(input) : find<std::vector<std::int64_t>>(attribute);
+}
+
+int checked_axis(std::int64_t axis, int rank) {
+  require(axis >= -rank && axis < rank, "axis {} is out of range for rank {}", axis, rank);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+Axes checked_axes(const std::vector<std::int64_t>& axes, int rank) {
+  Axes checked;
+  for (const std::int64_t axis : axes) {
+    require(std::ranges::count(checked, checked_axis(axis, rank)) == 0, "axes {} name an axis twice", axes);
+    checked.push_back(checked_axis(axis, rank));
+  }
+  return checked;
+}
+
+DType dtype_from_onnx(std::int64_t code) {
+  require(code > 0 && code < 256, "{} is not an ONNX element type", code);
+  name_of(static_cast<DType>(code));
+  return static_cast<DType>(code);
+}
+
 void Node::check_inputs() const {
   const auto& formals = schema_.inputs;
   require(inputs_.size() <= formals.size() || (!formals.empty() && formals.back().variadic),
@@ -87,7 +132,7 @@ void Node::check_inputs() const {
     const DType dtype = inputs_[i]->dtype;
     check_dtype(formal, dtype, version());
     const std::size_t first = first_with_variable.emplace(formal.type_variable, i).first->second;
-    require(input(first).dtype == dtype, "{} is {} and {} is {}, but they must have the same type", input_name(first),
+    require(input(first).dtype == dtype || formal.type_variable.find('(') != std::string::npos, "{} is {} and {} is {}, but they must have the same type", input_name(first),
             input(first).dtype, formal.name, dtype);
   }
 }

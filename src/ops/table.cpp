@@ -32,12 +32,12 @@ std::vector<std::string> operator_names() {
   return names;
 }
 
-Values lower(const Operator& op, std::vector<std::optional<Value>> inputs, Builder& builder) {
+Values lower(const Operator& op, std::vector<std::optional<Value>> inputs, Builder& builder, const Evaluator& evaluate) {
   const Schema& schema = schema_of(op.name, op.opset);
   const auto row = operators().find(schema.name);
   if (row == operators().end()) unsupported("{} is not among opkiln's operators", schema.name);
   return in_context(schema.name, [&] {
-    Node node(op, schema, std::move(inputs), builder);
+    Node node(op, schema, std::move(inputs), builder, evaluate);
     Values outputs = row->second(node);
     node.check_all_read();
     require(op.outputs <= std::ssize(outputs), "{} outputs were asked for, but these attributes give {}", op.outputs,

@@ -19,6 +19,6 @@ struct OperatorFamily {
 std::string_view without_domain(std::string_view name);
 
 // Checks an operator against its schema and adds it to a graph. Errors name the operator.
-Values lower(const Operator& op, std::vector<std::optional<Value>> inputs, Builder& builder);
+Values lower(const Operator& op, std::vector<std::optional<Value>> inputs, Builder& builder, const Evaluator& evaluate);
 
 }  // namespace opkiln

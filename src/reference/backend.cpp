@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/float_mode.hpp"
+#include "graph/indexing.hpp"
 #include "reference/expressions.hpp"
 
 namespace opkiln::reference {
@@ -27,6 +28,7 @@ class Memory {
   }
 
   Number load(int buffer, DType dtype, std::int64_t offset) const {
+    if (buffer == counting_buffer) return offset;
     const Number stored = load_element(dtype, data_[buffer], offset);
     if (dtype != DType::float32 || unrounded_[buffer].empty()) return stored;
     // The elements may have been written as bits or as another type, which leaves no unrounded value.
@@ -57,14 +59,15 @@ class Interpreter {
     }
   }
 
-  // `load` gives the element of an operand by its number.
+  // `load` gives the element of an operand, from its number and a displacement.
   template <class Load>
   Number evaluate(const Load& load) {
     for (std::size_t i = 0; i < values_.size(); ++i) {
       const Step& step = tape_.steps[i];
       arguments_.clear();
       for (const int argument : step.arguments) arguments_.push_back(values_[argument]);
-      if (step.kind == Step::Kind::load) values_[i] = load(step.source);
+      if (step.kind == Step::Kind::load) values_[i] = load(step.source, arguments_.empty() ? 0 : std::get<std::int64_t>(arguments_[0]));
+      if (step.kind == Step::Kind::check) values_[i] = checked(step, std::get<std::int64_t>(arguments_[0]));
       if (step.kind == Step::Kind::scalar) values_[i] = tape_.scalars[step.source];
       if (step.kind == Step::Kind::convert) {
         // Truncation is a step function, so it has to see the float that the kernels see.
@@ -80,14 +83,25 @@ class Interpreter {
   }
 
   Number evaluate(const Elements& elements, const Memory& memory, std::int64_t position) {
-    return evaluate([&](int source) {
+    return evaluate([&](int source, std::int64_t displacement) {
       const Operand& operand = elements.operands[source];
-      return memory.load(operand.buffer, operand.dtype,
-                         operand.offset + offset_at(elements.shape, operand.strides, position));
+      last_offset_ = operand.offset + offset_at(elements.shape, operand.strides, position) + displacement;
+      if (operand.bounds) last_offset_ = std::clamp(last_offset_, operand.bounds->low, operand.bounds->high);
+      return memory.load(operand.buffer, operand.dtype, last_offset_);
     });
   }
 
+  // Of the latest load.
+  std::int64_t last_offset() const { return last_offset_; }
+
  private:
+  std::int64_t checked(const Step& step, std::int64_t index) const {
+    const auto size = std::get<std::int64_t>(tape_.scalars[step.source]);
+    if (index < -size || index >= size) invalid("{}", bad_index_message(step.name, index, size));
+    return index < 0 ? index + size : index;
+  }
+
+  std::int64_t last_offset_ = 0;
   const Tape& tape_;
   std::vector<Expression> expressions_;
   std::vector<Number> values_;
@@ -99,13 +113,15 @@ void run_primitive(const Map& map, Memory& memory) {
   const DType dtype = elements.tape.dtype();
   Interpreter interpreter(elements.tape);
   for (std::int64_t position = 0, size = elements.size(); position < size; ++position) {
-    memory.store(map.output, dtype, position, interpreter.evaluate(elements, memory, position));
-    if (elements.tape.steps.back().kind != Step::Kind::load) continue;
+    const std::int64_t place = map.destination.offset + offset_at(elements.shape, map.destination.strides, position);
+    const Number value = interpreter.evaluate(elements, memory, position);
+    const Step& last = elements.tape.steps.back();
+    const int source = last.kind == Step::Kind::load ? elements.operands[last.source].buffer : counting_buffer;
     // A plain copy keeps every bit, a NaN's payload too.
-    const Operand& operand = elements.operands[0];
-    const std::int64_t offset = operand.offset + offset_at(elements.shape, operand.strides, position);
-    std::memmove(memory.address(map.output, dtype, position), memory.address(operand.buffer, dtype, offset),
-                 size_of(dtype));
+    std::uint64_t bits = 0;
+    if (source != counting_buffer) std::memcpy(&bits, memory.address(source, dtype, interpreter.last_offset()), size_of(dtype));
+    memory.store(map.destination.buffer, dtype, place, value);
+    if (source != counting_buffer) std::memcpy(memory.address(map.destination.buffer, dtype, place), &bits, size_of(dtype));
   }
 }
 
@@ -119,7 +135,7 @@ void run_primitive(const Reduce& reduce, Memory& memory) {
   for (std::int64_t output = 0, outputs = reduce.outputs(); output < outputs; ++output) {
     for (Number& element : row) element = prologue.evaluate(reduce.elements, memory, position++);
     const Number folded = fold(row, reduce.fold.parameter, lane);
-    memory.store(reduce.output, reduce.epilogue.dtype(), output, epilogue.evaluate([&](int) { return folded; }));
+    memory.store(reduce.output, reduce.epilogue.dtype(), output, epilogue.evaluate([&](int, std::int64_t) { return folded; }));
   }
 }
 

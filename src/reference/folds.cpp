@@ -30,18 +30,58 @@ Number power_norm(std::span<const Number> elements, double p, DType /*lane*/) {
   return leading * std::pow(sum_of(elements, [&](double x) { return std::pow(std::abs(x) / leading, p); }), 1 / p);
 }
 
+// Integer sums and products wrap, as they do modulo 2^64.
 template <auto Term>
-Number sum(std::span<const Number> elements, double /*parameter*/, DType /*lane*/) {
-  return sum_of(elements, Term);
+Number sum(std::span<const Number> elements, double /*parameter*/, DType lane) {
+  if (is_float(lane)) return sum_of(elements, Term);
+  std::uint64_t total = 0;
+  for (const Number& element : elements) total += std::visit([](auto x) { return static_cast<std::uint64_t>(Term(x)); }, element);
+  return convert(total, lane);
+}
+
+Number product(std::span<const Number> elements, double /*parameter*/, DType lane) {
+  double real = 1;
+  std::uint64_t integer = 1;
+  for (const Number& element : elements) {
+    real *= to_double(element);
+    integer *= to_bits(element, DType::uint64);
+  }
+  return is_float(lane) ? real : convert(integer, lane);
+}
+
+template <int Sign>
+Number extreme(std::span<const Number> elements, double /*parameter*/, DType lane) {
+  Number best = convert(-Sign * double{INFINITY}, lane);
+  for (const Number& element : elements) {
+    if (std::isnan(to_double(element))) return element;
+    if (Sign > 0 ? element > best : element < best) best = element;
+  }
+  return best;
+}
+
+Number log_sum_exp(std::span<const Number> elements, double parameter, DType lane) {
+  const double largest = to_double(extreme<1>(elements, parameter, lane));
+  if (!std::isfinite(largest)) return largest;
+  const double ties = sum_of(elements, [&](double x) { return x == largest ? 1 : 0; });
+  return largest + std::log1p(ties - 1 + sum_of(elements, [&](double x) { return x == largest ? 0 : std::exp(x - largest); }));
+}
+
+// Integers are taken as unsigned, whose overflow is defined.
+template <class T>
+auto wrapping(T x) {
+  return static_cast<std::conditional_t<std::is_floating_point_v<T>, T, std::uint64_t>>(x);
 }
 
 const std::map<std::string_view, FoldExpression> folds = {
-    {"euclidean_norm",
-     [](std::span<const Number> elements, double, DType lane) { return power_norm(elements, 2, lane); }},
+    {"euclidean_norm", [](std::span<const Number> elements, double, DType lane) { return power_norm(elements, 2, lane); }},
+    {"log_sum_exp", log_sum_exp},
+    {"maximum", extreme<1>},
+    {"minimum", extreme<-1>},
     {"power_norm", power_norm},
-    {"sum", sum<[](double x) { return x; }>},
-    {"sum_of_magnitudes", sum<[](double x) { return std::abs(x); }>},
-    {"sum_of_squares", sum<[](double x) { return x * x; }>},
+    {"product", product},
+    {"sum", sum<[](auto x) { return wrapping(x); }>},
+    {"sum_of_magnitudes", sum<[](auto x) { return x > 0 ? wrapping(x) : 0 - wrapping(x); }>},
+    {"sum_of_squares", sum<[](auto x) { return wrapping(x) * wrapping(x); }>},
 };
 
 }  // namespace

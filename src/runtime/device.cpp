@@ -3,9 +3,8 @@
 #include "core/error.hpp"
 #include "core/host_memory.hpp"
 #include "cpu/backend.hpp"
-#include "ops/table.hpp"
 #include "reference/backend.hpp"
-#include "runtime/state.hpp"
+#include "runtime/planner.hpp"
 #include "webgpu/backend.hpp"
 
 namespace opkiln {
@@ -16,19 +15,6 @@ constexpr std::array<std::string_view, 3> kind_names = {"cpu", "webgpu", "refere
 std::shared_ptr<Backend> open_backend(const DeviceOptions& options) {
   if (options.kind == DeviceKind::webgpu) return webgpu::make_backend(options);
   return options.kind == DeviceKind::cpu ? cpu::make_backend(options) : reference::make_backend();
-}
-
-Plan compile(const std::shared_ptr<Backend>& backend, const Operator& op,
-             const std::vector<std::optional<TensorType>>& inputs) {
-  Builder builder(backend->preferences());
-  std::vector<std::optional<Value>> values;
-  values.reserve(inputs.size());
-  for (const auto& type : inputs)
-    values.push_back(type ? std::optional(builder.input(normalized(*type))) : std::nullopt);
-  const Values outputs = lower(op, std::move(values), builder);
-  const Graph graph = std::move(builder).finish(outputs);
-  auto executable = in_context(without_domain(op.name), [&] { return backend->compile(graph); });
-  return Plan(std::make_shared<Plan::State>(backend, graph, std::move(executable)));
 }
 
 }  // namespace
@@ -54,7 +40,7 @@ const DeviceInfo& Device::info() const { return state_->backend->info(); }
 
 std::vector<Tensor> Device::run(const Operator& op, const std::vector<Tensor>& inputs) const {
   if (!state_->backend->has_memory() || std::ranges::all_of(inputs, &Tensor::is_dense)) {
-    return prepare_for(op, inputs).run(inputs);
+    return prepare_for(op, inputs).state().run_assuming(inputs);
   }
   // Only what a strided tensor shows has to cross to the GPU.
   std::vector<Tensor> dense = inputs;
@@ -62,19 +48,15 @@ std::vector<Tensor> Device::run(const Operator& op, const std::vector<Tensor>& i
   return run(op, dense);
 }
 
-Plan Device::prepare(const Operator& op, const std::vector<std::optional<TensorType>>& inputs) const {
-  std::string key = plan_key(op, inputs);
-  if (std::optional<Plan> cached = state_->plans.find(key)) return *std::move(cached);
-  Plan plan = compile(state_->backend, op, inputs);
-  state_->plans.insert(std::move(key), plan, plan.state().constant_bytes);
-  return plan;
+Plan Device::prepare(const Operator& op, const std::vector<std::optional<TensorType>>& inputs, std::span<const Tensor> values) const {
+  return plan_for(*state_, op, inputs, values);
 }
 
 Plan Device::prepare_for(const Operator& op, std::span<const Tensor> inputs) const {
   std::vector<std::optional<TensorType>> types;
   types.reserve(inputs.size());
   for (const Tensor& input : inputs) types.push_back(input ? std::optional(input.type()) : std::nullopt);
-  return prepare(op, types);
+  return prepare(op, types, inputs);
 }
 
 Plan Device::prepare_probe(Probe probe, std::size_t bytes) const {

@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "core/error.hpp"
 #include "core/small_array.hpp"
 #include "runtime/state.hpp"
@@ -61,7 +63,32 @@ void run_on_copies(const Plan::State& plan, const Binding* inputs, const Binding
   plan.executable->run(bindings.data(), outputs);
 }
 
+void check_assumptions(const Plan::State& plan, std::span<const Tensor> inputs) {
+  if (plan.assumptions.empty()) return;
+  SmallArray<Binding> bindings(plan.inputs.size());
+  bind_checked(*plan.backend, "input", inputs, plan.inputs, bindings.data());
+  std::vector<Tensor> present;
+  if (!std::ranges::all_of(inputs, &Tensor::operator bool)) {
+    std::ranges::copy_if(inputs, std::back_inserter(present), &Tensor::operator bool);
+    inputs = present;
+  }
+  for (const Plan::State::Assumption& assumption : plan.assumptions) {
+    require(same_elements(assumption.answer(inputs), assumption.value),
+            "the plan depends on the values of {}, and was prepared for others", assumption.name);
+  }
+}
+
 }  // namespace
+
+bool same_elements(const Tensor& a, const Tensor& b) { return a.size() == 0 || std::memcmp(a.data(), b.data(), a.bytes()) == 0; }
+
+Tensor Plan::State::Assumption::answer(std::span<const Tensor> present) const {
+  if (!computation) return present[input].to_host();
+  const TensorType& type = computation->output_types()[0];
+  const Tensor result = Tensor::empty(type.dtype, type.shape);
+  computation->state().run_assuming(present, std::span(&result, 1));
+  return result;
+}
 
 Plan::State::State(std::shared_ptr<Backend> owner, const Graph& graph, std::unique_ptr<Executable> compiled)
     : backend(std::move(owner)), executable(std::move(compiled)), inputs(graph.inputs), outputs(graph.outputs) {
@@ -110,22 +137,31 @@ Tensor allocate_tensor(Backend& backend, TensorType type) {
 const std::vector<TensorType>& Plan::input_types() const { return state_->inputs; }
 const std::vector<TensorType>& Plan::output_types() const { return state_->outputs; }
 
-std::vector<Tensor> Plan::run(std::span<const Tensor> inputs) const {
-  const bool on_host = std::ranges::all_of(inputs, &Tensor::on_host);
-  std::vector<Tensor> outputs;
-  outputs.reserve(state_->outputs.size());
-  for (const TensorType& type : state_->outputs) {
-    outputs.push_back(on_host ? Tensor::empty(type.dtype, type.shape) : allocate_tensor(*state_->backend, type));
+std::vector<Tensor> Plan::State::run_assuming(std::span<const Tensor> input_tensors) const {
+  const bool on_host = std::ranges::all_of(input_tensors, &Tensor::on_host);
+  std::vector<Tensor> results;
+  results.reserve(outputs.size());
+  for (const TensorType& type : outputs) {
+    results.push_back(on_host ? Tensor::empty(type.dtype, type.shape) : allocate_tensor(*backend, type));
   }
-  run(inputs, outputs);
-  return outputs;
+  run_assuming(input_tensors, results);
+  return results;
+}
+
+void Plan::State::run_assuming(std::span<const Tensor> input_tensors, std::span<const Tensor> output_tensors) const {
+  SmallArray<Binding> bindings(inputs.size() + outputs.size());
+  bind(input_tensors, output_tensors, bindings.data());
+  run(bindings.data(), bindings.data() + inputs.size());
+}
+
+std::vector<Tensor> Plan::run(std::span<const Tensor> inputs) const {
+  check_assumptions(*state_, inputs);
+  return state_->run_assuming(inputs);
 }
 
 void Plan::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
-  const State& plan = *state_;
-  SmallArray<Binding> bindings(plan.inputs.size() + plan.outputs.size());
-  plan.bind(inputs, outputs, bindings.data());
-  plan.run(bindings.data(), bindings.data() + plan.inputs.size());
+  check_assumptions(*state_, inputs);
+  state_->run_assuming(inputs, outputs);
 }
 
 Explanation Plan::explain() const {

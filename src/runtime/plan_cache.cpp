@@ -49,12 +49,19 @@ std::string plan_key(const Operator& op, const std::vector<std::optional<TensorT
   writer.add(op.opset);
   writer.add(op.outputs);
   writer.add(inputs);
+  writer.add(op.attributes.size());
   for (const auto& [name, attribute] : op.attributes) {
     writer.add(name);
     writer.add(attribute.index());
     std::visit([&](const auto& value) { writer.add(value); }, attribute);
   }
   return std::move(writer.key);
+}
+
+void append_to_key(std::string& key, const Tensor& value) {
+  KeyWriter writer;
+  writer.add(value);
+  key += writer.key;
 }
 
 std::optional<Plan> PlanCache::find(std::string_view key) {

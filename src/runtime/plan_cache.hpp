@@ -12,6 +12,8 @@ namespace opkiln {
 // Bytes that are equal exactly when two calls can share a plan.
 std::string plan_key(const Operator& op, const std::vector<std::optional<TensorType>>& inputs);
 
+void append_to_key(std::string& key, const Tensor& value);
+
 // The most recently used plans, within limits on their number and their bytes. Thread-safe.
 class PlanCache {
  public:

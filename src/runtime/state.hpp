@@ -31,7 +31,26 @@ struct Plan::State {
   std::vector<bool> in_place;  // At output * inputs.size() + input.
 
   std::size_t constant_bytes = 0;
+
+  // A value that the plan was made for, such as Reshape's shape or the count of NonZero.
+  struct Assumption {
+    std::string name;
+    std::size_t input;                // Whose value it is, unless it is computed.
+    std::optional<Plan> computation;  // From the same inputs.
+    Tensor value;
+
+    // The value for these inputs, on the host. They leave none out.
+    Tensor answer(std::span<const Tensor> present) const;
+  };
+  std::vector<Assumption> assumptions;
+
+  // Plan::run, for inputs that the assumptions are known to hold for.
+  std::vector<Tensor> run_assuming(std::span<const Tensor> input_tensors) const;
+  void run_assuming(std::span<const Tensor> input_tensors, std::span<const Tensor> output_tensors) const;
 };
+
+// Whether two dense host tensors of one type have the same bytes.
+bool same_elements(const Tensor& a, const Tensor& b);
 
 struct Device::State {
   explicit State(std::shared_ptr<Backend> owned) : backend(std::move(owned)) {}

@@ -90,6 +90,7 @@ void GpuBackend::synchronize() {
   const auto lock = heap_->gpu.lock();
   heap_->gpu.submit();
   heap_->gpu.wait();
+  heap_->raise_bad_index();
 }
 
 std::shared_ptr<Backend> make_backend(const DeviceOptions& options) {

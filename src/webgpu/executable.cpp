@@ -54,6 +54,13 @@ GpuExecutable::GpuExecutable(std::shared_ptr<Heap> heap, Graph graph, Target tar
   }
   if (std::ranges::count(graph_.buffers, 0, &Buffer::bytes) > 0) placeholder_ = heap_->allocate_own(buffer_padding);
   tight_ = compile(false);
+  is_read_.resize(graph_.inputs.size());
+  for (const Dispatch& dispatch : tight_->dispatches) {
+    for (const Window& window : dispatch.windows) {
+      const Buffer* buffer = window.buffer == error_buffer ? nullptr : &tight_->graph.buffers[window.buffer];
+      if (buffer != nullptr && buffer->role == Buffer::Role::input) is_read_[buffer->index] = true;
+    }
+  }
 }
 
 std::unique_ptr<GpuExecutable::Program> GpuExecutable::compile(bool loose) const {
@@ -95,6 +102,10 @@ std::vector<WGPUBindGroup> GpuExecutable::bind(const Program& program, std::span
     ranges = {{program.uniforms->range().buffer, program.uniform_offsets[index], 4 * dispatch.uniforms.size()}};
     bool cacheable = true;
     for (const Window& window : dispatch.windows) {
+      if (window.buffer == error_buffer) {
+        ranges.push_back({heap_->error_words(dispatch.checks), 0, static_cast<std::uint64_t>(window.size)});
+        continue;
+      }
       const Buffer& buffer = program.graph.buffers[window.buffer];
       const GpuMemory* memory = buffer.role == Buffer::Role::input      ? tensors[buffer.index]
                                 : buffer.role == Buffer::Role::output   ? tensors[graph_.inputs.size() + buffer.index]
@@ -134,7 +145,7 @@ void GpuExecutable::run(const Binding* inputs, const Binding* outputs) const {
   for (std::size_t i = 0; i < tensor_bytes_.size(); ++i) {
     const Binding& binding = i < input_count ? inputs[i] : outputs[i - input_count];
     if (binding.memory == nullptr) staged[i] = heap_->allocate(tensor_bytes_[i]);
-    if (staged[i] && i < input_count) staged[i]->upload(binding.host, tensor_bytes_[i]);
+    if (staged[i] && i < input_count && is_read_[i]) staged[i]->upload(binding.host, tensor_bytes_[i]);
     tensors.push_back(staged[i] ? staged[i].get() : memory_of(binding));
   }
   const Program& program = program_for(tensors);

@@ -49,6 +49,7 @@ class GpuExecutable : public Executable {
   Generator generator_;
   bool batches_;
   std::vector<std::size_t> tensor_bytes_;  // Of the inputs, and then of the outputs.
+  std::vector<bool> is_read_;              // For each input: one that only decides shapes is not uploaded.
   Memories constants_;
   std::shared_ptr<GpuMemory> placeholder_;
   std::unique_ptr<Program> tight_;

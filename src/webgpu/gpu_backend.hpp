@@ -10,6 +10,8 @@ class GpuBackend : public Backend {
   GpuBackend(Handle<WGPUDevice> device, DeviceInfo info, const DeviceOptions& options, bool adopted);
 
   const DeviceInfo& info() const override { return info_; }
+  // WebGPU's default 8 bindings, less the output and the error words.
+  Preferences preferences() const override { return {.max_operands = 6}; }
   const std::shared_ptr<Heap>& heap() const { return heap_; }
 
   std::unique_ptr<Executable> compile(const Graph& graph) override;

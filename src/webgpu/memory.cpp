@@ -1,6 +1,7 @@
 #include "webgpu/memory.hpp"
 
 #include "core/error.hpp"
+#include "graph/indexing.hpp"
 
 namespace opkiln::webgpu {
 
@@ -36,6 +37,7 @@ void GpuMemory::download(void* host, std::size_t bytes) const {
   require(origin_ != Origin::application || (wgpuBufferGetUsage(buffer_.get()) & WGPUBufferUsage_CopySrc) != 0,
           "the buffer cannot be read back, since it lacks the CopySrc usage");
   heap_->transfers.download(buffer_.get(), offset_, static_cast<std::byte*>(host), bytes);
+  heap_->raise_bad_index();
 }
 
 void GpuMemory::upload(const void* host, std::size_t bytes) {
@@ -93,6 +95,29 @@ std::shared_ptr<GpuMemory> Heap::allocate_own(std::size_t bytes, std::span<const
   const auto lock = gpu.lock();
   return std::make_shared<GpuMemory>(shared_from_this(), create_buffer(capacity, contents), 0, capacity,
                                      GpuMemory::Origin::own);
+}
+
+WGPUBuffer Heap::error_words(const std::vector<IndexCheck>& checks) {
+  if (!error_words_) error_words_ = create_buffer(binding_alignment, {});
+  // A caller that never waits must not pile these up. One that is forgotten is still raised, in plainer words.
+  if (pending_checks_.size() > 4096) pending_checks_.clear();
+  for (const IndexCheck& check : checks) pending_checks_.try_emplace(check.code, check);
+  return error_words_.get();
+}
+
+void Heap::raise_bad_index() {
+  if (pending_checks_.empty()) return;
+  const std::map<std::uint32_t, IndexCheck> checks = std::exchange(pending_checks_, {});
+  std::array<std::uint32_t, 4> words{};
+  const std::span bytes = std::as_writable_bytes(std::span(words));
+  transfers.download(error_words_.get(), 0, bytes.data(), bytes.size());
+  if (words[0] == 0) return;
+  const auto index = static_cast<std::int64_t>(std::uint64_t{words[2]} << 32 | words[1]);
+  const auto found = checks.find(words[3]);
+  words = {};
+  gpu.write(error_words_.get(), 0, bytes);
+  if (found == checks.end()) invalid("the index {} is out of range", index);
+  invalid("{}", bad_index_message(found->second.what, index, found->second.size));
 }
 
 MemoryUse Heap::use() {

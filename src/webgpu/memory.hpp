@@ -55,6 +55,11 @@ class Heap : public std::enable_shared_from_this<Heap> {
   // Outside the pool. Starts with `contents`, if there are any.
   std::shared_ptr<GpuMemory> allocate_own(std::size_t bytes, std::span<const std::byte> contents = {});
 
+  // Where shaders report a bad index, for runs that make these checks. Needs the Gpu's lock, as the next does.
+  WGPUBuffer error_words(const std::vector<IndexCheck>& checks);
+  // Waits for those runs, if there are any, and throws if one met a bad index.
+  void raise_bad_index();
+
   MemoryUse use();
   void release();
 
@@ -73,6 +78,8 @@ class Heap : public std::enable_shared_from_this<Heap> {
 
   FreeList<Handle<WGPUBuffer>> free_{budget};
   std::vector<std::pair<std::size_t, Handle<WGPUBuffer>>> held_;  // With their capacities.
+  Handle<WGPUBuffer> error_words_;
+  std::map<std::uint32_t, IndexCheck> pending_checks_;
   std::size_t held_in_batch_ = 0;
   std::size_t live_bytes_ = 0;
 };

@@ -100,8 +100,6 @@ TEST_P(Property, BatchNormalization) {
     Random random(any(0, 1000));
     const Shape shape = any_shape(1, 5);
     const Shape channels = {shape.size() > 1 ? shape[1] : 1};
-    // Every window of X needs all the channels' parameters.
-    RC_PRE(GetParam().options.binding_limit == 0 || channels[0] < 2048);
     const DType dtype = any_float();
     const DType affine = any(0, 1) == 0 ? dtype : any_float();
     const std::int64_t training = any(0, 2) / 2;
@@ -142,7 +140,6 @@ TEST_P(Property, ReduceOverAnyAxes) {
 }
 
 TEST_P(Property, MapOverAnyBroadcastAndTransposition) {
-  if (GetParam().options.binding_limit != 0) GTEST_SKIP() << "a transposed operand cannot be split";
   holds(150, 25, [] {
     using enum DType;
     Random random(any(0, 1000));

@@ -5,6 +5,9 @@
 namespace opkiln::webgpu {
 namespace {
 
+// With its index, its output and the error words, a gather then still has no more than WebGPU's default 8 bindings.
+constexpr std::int64_t most_table_windows = 4;
+
 std::string scaled(std::string_view index, int factor, int addend) {
   const std::string product = factor == 1 ? std::string(index) : fmt::format("({}) * {}u", index, factor);
   return addend == 0 ? product : fmt::format("{} + {}u", product, addend);
@@ -25,6 +28,20 @@ Texts pack_words(const Texts& elements, int size) {
   return words;
 }
 
+void store_words(Lines& lines, const Storage& storage, std::string_view vector, const Texts& elements, bool guarded) {
+  const int size = static_cast<int>(size_of(storage.dtype));
+  const Texts words = pack_words(elements, size);
+  const int chunks = static_cast<int>(words.size()) / storage.chunk;
+  for (int i = 0; i < chunks; ++i) {
+    const auto chunk = std::span(words).subspan(i * storage.chunk, storage.chunk);
+    const std::string index = scaled(vector, chunks, i);
+    const std::string value =
+        storage.chunk == 1 ? chunk[0] : fmt::format("vec{}({})", storage.chunk, fmt::join(chunk, ", "));
+    lines.add(guarded ? fmt::format("store_word({}, {});", index, value)
+                                    : fmt::format("{}[{}] = {};", storage.name, index, value));
+  }
+}
+
 }  // namespace
 
 std::string Lines::let(std::string name, std::string_view expression) {
@@ -32,8 +49,14 @@ std::string Lines::let(std::string name, std::string_view expression) {
   return name;
 }
 
+std::string Lines::indented() const {
+  std::string text;
+  for (const char character : text_) text.append(text.empty() || text.back() == '\n' ? 2 : 0, ' ').push_back(character);
+  return text;
+}
+
 std::string Indexer::dimension(std::size_t axis) const {
-  return shader_.uniform(fmt::format("size{}", axis), elements_.shape[axis]);
+  return shader_.uniform(fmt::format("{}_size{}", name_, axis), elements_.shape[axis]);
 }
 
 Texts Indexer::coordinates(Lines& lines, std::string_view prefix, std::string position) const {
@@ -66,8 +89,8 @@ Texts Indexer::next(Lines& lines, std::string_view prefix, const Texts& coordina
   return names;
 }
 
-std::string Indexer::terms(std::size_t operand, const Texts& coordinates) const {
-  const Shape& strides = elements_.operands[operand].strides;
+std::string Indexer::terms(const Operand& operand, const Texts& coordinates) const {
+  const Shape& strides = operand.strides;
   // Operands with equal strides share uniforms, so that the compiler computes their offsets once.
   const auto twin = std::ranges::find(elements_.operands, strides, &Operand::strides) - elements_.operands.begin();
   std::string text;
@@ -75,7 +98,7 @@ std::string Indexer::terms(std::size_t operand, const Texts& coordinates) const 
     const std::int64_t stride = strides[first_ + i];
     if (stride == 0) continue;
     text += " + " + coordinates[i];
-    if (stride != 1) text += " * " + shader_.uniform(fmt::format("x{}_stride{}", twin, first_ + i), stride);
+    if (stride != 1) text += " * " + shader_.uniform(fmt::format("{}_x{}_stride{}", name_, twin, first_ + i), stride);
   }
   return text;
 }
@@ -90,6 +113,46 @@ Extent extent_along(const Elements& elements, const Operand& operand, std::size_
 void fail_to_fit(const Target& target, std::int64_t bytes) {
   unsupported("this layout cannot be split to fit the device's limit of {} bytes in a binding: it needs {}",
               target.binding_limit, bytes);
+}
+
+bool has_aligned_rows(const Operand& operand, int width) {
+  const auto aligned = [&](std::int64_t count) { return count % width == 0; };
+  return operand.strides.back() == 1 && aligned(operand.offset) && std::all_of(operand.strides.begin(), operand.strides.end() - 1, aligned);
+}
+
+Storage bind_operand(Shader& shader, const std::string& name, const Operand& operand, Extent extent, int width) {
+  if (operand.buffer == counting_buffer) return {"", operand.dtype, 0, 1};
+  if (!operand.bounds) return shader.bind(name + "_buffer", operand.buffer, operand.dtype, extent, width, false);
+  const auto [low, high] = *operand.bounds;
+  const std::int64_t limit = shader.target().binding_limit / binding_alignment * binding_alignment;
+  const std::int64_t in_window = limit / static_cast<std::int64_t>(size_of(operand.dtype));
+  const std::int64_t origin = low / binding_alignment * binding_alignment;
+  if (high - origin >= most_table_windows * in_window) fail_to_fit(shader.target(), window_bytes(operand.dtype, {low, high}));
+  Lines lines;
+  lines.let("at", fmt::format("min(offset, {}) + {}", shader.uniform(name + "_last", high - low), shader.uniform(name + "_low", low - origin)));
+  for (std::int64_t first = origin, k = 0; first <= high; first += in_window, ++k) {
+    const std::string window = fmt::format("{}_window{}", name, k);
+    const Storage storage = shader.bind(window, operand.buffer, operand.dtype, {first, std::min(first + in_window - 1, high)}, 1, false);
+    const bool last = first + in_window > high;
+    if (!last) lines.add(fmt::format("if (at < {}) {{", shader.uniform(window + "_end", first + in_window - origin)));
+    const std::string index = k == 0 ? "at" : fmt::format("at - u.{}_window{}_end", name, k - 1);
+    lines.add(fmt::format("return {};{}", load_element(lines, "element", storage, index), last ? "" : "\n}"));
+  }
+  shader.declare(fmt::format("fn {}(offset: u32) -> {} {{\n{}}}\n", name, raw_type(operand.dtype), lines.indented()));
+  return {"", DType::uint32, low, 1};
+}
+
+Storage bind_destination(Shader& shader, const std::string& name, int buffer, DType dtype, Extent extent, int width) {
+  return shader.bind(name, buffer, dtype, extent, width * size_of(dtype) < 4 ? 0 : width, true);
+}
+
+void store_exactly(Lines& lines, const Storage& storage, std::string_view vector, const Texts& elements) {
+  if (storage.chunk > 0) return store_words(lines, storage, vector, elements, false);
+  const std::size_t bits = 8 * size_of(storage.dtype);
+  const std::string word = fmt::format("&{}[({}) / {}u]", storage.name, vector, 32 / bits);
+  const std::string shift = fmt::format("(({}) % {}u) * {}u", vector, 32 / bits, bits);
+  lines.add(fmt::format("atomicAnd({}, insertBits(0xFFFFFFFFu, 0u, {}, {}u));", word, shift, bits));
+  lines.add(fmt::format("atomicOr({}, insertBits(0u, {}, {}, {}u));", word, elements[0], shift, bits));
 }
 
 Storage bind_output(Shader& shader, int buffer, DType dtype, Range elements, int width) {
@@ -112,6 +175,7 @@ fn store_word(index: u32, word: u32) {
 
 std::string load_element(Lines& lines, const std::string& name, const Storage& storage, std::string_view index) {
   const int size = static_cast<int>(size_of(storage.dtype));
+  if (storage.name.empty()) return lines.let(name, size == 8 ? fmt::format("vec2({}, 0u)", index) : std::string(index));
   if (size >= 4) return load_vector(lines, name, storage, index, 1)[0];
   const std::string at = lines.let(name + "_at", index);
   return lines.let(name, fmt::format("{0}[{1} / {2}u] >> (({1} % {2}u) * {3}u)", storage.name, at, 4 / size, 8 * size));
@@ -140,19 +204,8 @@ Texts load_vector(Lines& lines, const std::string& name, const Storage& storage,
   return elements;
 }
 
-void store_vector(Lines& lines, const Shader& shader, const Storage& storage, std::string_view vector,
-                  const Texts& elements) {
-  const int size = static_cast<int>(size_of(storage.dtype));
-  const Texts words = pack_words(elements, size);
-  const int chunks = static_cast<int>(words.size()) / storage.chunk;
-  for (int i = 0; i < chunks; ++i) {
-    const auto chunk = std::span(words).subspan(i * storage.chunk, storage.chunk);
-    const std::string index = scaled(vector, chunks, i);
-    const std::string value =
-        storage.chunk == 1 ? chunk[0] : fmt::format("vec{}({})", storage.chunk, fmt::join(chunk, ", "));
-    lines.add(shader.target().loose ? fmt::format("store_word({}, {});", index, value)
-                                    : fmt::format("{}[{}] = {};", storage.name, index, value));
-  }
+void store_vector(Lines& lines, const Shader& shader, const Storage& storage, std::string_view vector, const Texts& elements) {
+  store_words(lines, storage, vector, elements, shader.target().loose);
 }
 
 }  // namespace opkiln::webgpu

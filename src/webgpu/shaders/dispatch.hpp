@@ -29,6 +29,17 @@ struct Window {
   std::int64_t offset;
   std::int64_t size;
   bool writable;
+
+  bool operator==(const Window&) const = default;
+};
+
+// Stands for the device's four words that tell of a bad index: not 0, the index, and the code of its IndexCheck.
+inline constexpr int error_buffer = -3;
+
+struct IndexCheck {
+  std::uint32_t code;
+  std::string what;
+  std::int64_t size;
 };
 
 struct Dispatch {
@@ -38,9 +49,10 @@ struct Dispatch {
   std::vector<std::uint32_t> uniforms;  // Binding 0.
   std::vector<Window> windows;          // Bindings from 1 on.
   std::array<std::uint32_t, 2> groups;
+  std::vector<IndexCheck> checks;
 };
 
-// Variants: map.table, and map.vectors, map.ragged and map.elements, each with "+runs" if invocations take several.
+// Variants: map.table, map.tiles, and map.vectors, map.ragged and map.elements, each with "+runs" if invocations take several.
 void add_dispatches(const Map& map, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
 // Variants: reduce.vectors, reduce.rows and reduce.columns, each in parts if forced with "+parts" or
 // where it pays, and then followed by reduce.merge. Adds a scratch buffer to the graph for the parts' states.

@@ -1,9 +1,8 @@
+#include <bit>
 #include <numeric>
 
 #include "core/error.hpp"
-#include "webgpu/shaders/access.hpp"
-#include "webgpu/shaders/library.hpp"
-#include "webgpu/shaders/tape_function.hpp"
+#include "webgpu/shaders/loader.hpp"
 
 namespace opkiln::webgpu {
 namespace {
@@ -14,270 +13,201 @@ constexpr std::string_view plain_skeleton =
 constexpr std::string_view table_skeleton =
 #include "wgsl/map_table.wgsl.inc"
     ;
-
-constexpr std::string_view careful_loop =
-    R"(// Keeps the rare paths to one copy, and their arrays out of the entry point, where they would always be zeroed.
-fn carefully({0}) -> array<{1}, {2}> {{
-  careful = true;
-  var y: array<{1}, {2}>;
-  for (var i = 0u; i < {2}u + u.zero; i++) {{
-    y[i] = element({3});
-  }}
-  return y;
-}}
-)";
-
-// How an invocation's elements lie in the rows along the last axis.
-enum class Variant {
-  vectors,   // In one row.
-  ragged,    // In one row or two.
-  elements,  // Anywhere: each is found by itself.
-  table,     // As vectors, for a function of one byte.
-};
-constexpr std::array<std::string_view, 4> variant_names = {"map.vectors", "map.ragged", "map.elements", "map.table"};
-
-bool is_uniform(const Operand& operand) {
-  return std::ranges::count(operand.strides, 0) == std::ssize(operand.strides);
-}
-
-// The elements for each invocation: 16 bytes of the widest type that streams through, and whole words of the narrowest.
-int width_for(const Elements& elements) {
-  std::size_t widest = size_of(elements.tape.dtype());
-  std::size_t narrowest = widest;
-  for (const Operand& operand : elements.operands) {
-    if (operand.strides.back() != 1) continue;
-    if (is_dense(elements.shape, operand.strides)) widest = std::max(widest, size_of(operand.dtype));
-    narrowest = std::min(narrowest, size_of(operand.dtype));
-  }
-  return static_cast<int>(std::max(16 / widest, 4 / narrowest));
-}
-
-Variant variant_for(const Elements& elements, int width, std::string_view forced) {
-  const std::int64_t row = elements.shape.back();
-  const bool one_row = elements.shape.size() == 1;
-  if (forced.starts_with("map.elements") || (!one_row && row < width)) return Variant::elements;
-  if (!one_row && (forced.starts_with("map.ragged") || row % width != 0)) return Variant::ragged;
-  const bool of_one_byte = elements.operands.size() == 1 && size_of(elements.operands[0].dtype) == 1;
-  // A table pays once the tape does more than convert.
-  const bool worth_table = forced == "map.table" || (forced != "map.vectors" && elements.tape.steps.size() > 3);
-  return of_one_byte && is_dense(elements.shape, elements.operands[0].strides) && size_of(elements.tape.dtype()) <= 4 &&
-                 worth_table
-             ? Variant::table
-             : Variant::vectors;
-}
+constexpr std::string_view tiles_skeleton =
+#include "wgsl/map_tiles.wgsl.inc"
+    ;
 
 // An invocation takes this many runs where they can share the loads of broadcast operands, and what depends on them.
 constexpr int shared_runs = 2;
 // Below this, more invocations are better.
 constexpr std::int64_t fewest_vectors_to_share = 1 << 17;
 
-// The vectors between an invocation's runs: a whole number of every broadcast operand's period, or else all of them.
-std::int64_t vector_step_for(const Elements& elements, int width, std::int64_t vectors, std::string_view forced) {
-  std::int64_t period = 1;
-  for (const Operand& operand : elements.operands) {
-    if (!is_dense(elements.shape, operand.strides))
-      period = std::max(period, period_of(elements.shape, operand.strides));
-  }
-  const std::int64_t step = round_up(ceil_div(vectors, shared_runs), period / std::gcd(period, width));
-  const bool pays = vectors >= fewest_vectors_to_share || forced.ends_with("+runs");
-  return period > 1 && pays && step * (shared_runs - 1) < vectors ? step : vectors;
-}
-
-class MapShader {
- public:
-  MapShader(const Map& map, const Target& target, Range range)
-      : map_(map),
-        elements_(map.elements),
-        range_(range),
-        width_(width_for(elements_)),
-        variant_(variant_for(elements_, width_, target.forced_variant)),
-        vectors_(ceil_div(range.size(), width_)),
-        step_(vector_step_for(elements_, width_, vectors_, target.forced_variant)),
-        runs_(step_ < vectors_ ? shared_runs : 1),
-        shader_(target),
-        indexer_(shader_, elements_, 0, elements_.shape.size()) {}
-
-  static Extent extent_of(const Elements& elements, const Operand& operand, Range range) {
-    const Extent extent = extent_along(elements, operand, 0, elements.shape.size(), range);
-    return {operand.offset + extent.low, operand.offset + extent.high};
-  }
-
-  Dispatch build() && {
-    declare_tape(shader_, "element", elements_.tape);
-    std::vector<Texts> operands;
-    operands.reserve(elements_.operands.size());
-    for (std::size_t operand = 0; operand < elements_.operands.size(); ++operand) operands.push_back(load(operand));
-    Lines results;
-    const Texts names = compute(results, operands);
-
-    Lines stores;
-    const Storage output = bind_output(shader_, map_.output, elements_.tape.dtype(), range_, width_);
-    const std::string start = shader_.uniform("output_start", output.first / width_);
-    for (int run = 0; run < runs_; ++run) {
-      if (run > 0) stores.add(fmt::format("if ({} >= u.end_vector) {{\n  return;\n}}", vector_of(run)));
-      store_vector(stores, shader_, output, fmt::format("{} - {}", vector_of(run), start),
-                   Texts(names.begin() + run * width_, names.begin() + (run + 1) * width_));
-    }
-
-    shader_.uniform("first_vector", range_.first / width_);
-    shader_.uniform("vector_step", step_);
-    shader_.uniform("end_vector", ceil_div(range_.end, width_));
-    return std::move(shader_).finish(
-        fmt::format("{}{}", variant_names[static_cast<int>(variant_)], runs_ > 1 ? "+runs" : ""),
-        variant_ == Variant::table ? table_skeleton : plain_skeleton,
-        {{"width", fmt::format("{}u", width_)},
-         {"loads", loads_.text()},
-         {"results", results.text()},
-         {"stores", stores.text()}},
-        ceil_div(step_, workgroup_size));
-  }
-
- private:
-  static std::string vector_of(int run) {
-    return run == 0 ? "vector" : fmt::format("vector + {}u * u.vector_step", run);
-  }
-
-  // Applies the tape to each element of the operands, which repeat if they have only one run. Returns the results.
-  Texts compute(Lines& lines, const std::vector<Texts>& operands) {
-    const int count = runs_ * width_;
-    const bool speculates = variant_ != Variant::table && has_rare_path(shader_.declarations());
-    if (speculates) lines.add("careful = false;");
-    Texts names;
-    std::vector<Texts> columns(operands.size());
-    for (int i = 0; i < count; ++i) {
-      Texts arguments;
-      for (std::size_t k = 0; k < operands.size(); ++k) {
-        arguments.push_back(columns[k].emplace_back(operands[k][i % operands[k].size()]));
-      }
-      lines.add(fmt::format("var {} = {}({});", names.emplace_back(fmt::format("y{}", i)),
-                            variant_ == Variant::table ? "look_up" : "element", fmt::join(arguments, ", ")));
-    }
-    if (!speculates) return names;
-
-    Texts parameters;
-    Texts arguments;
-    Texts arrays;
-    for (std::size_t k = 0; k < columns.size(); ++k) {
-      parameters.push_back(fmt::format("x{}: array<{}, {}>", k, raw_type(elements_.operands[k].dtype), count));
-      arguments.push_back(fmt::format("x{}[i]", k));
-      arrays.push_back(fmt::format("array({})", fmt::join(columns[k], ", ")));
-    }
-    shader_.declare(fmt::format(careful_loop, fmt::join(parameters, ", "), raw_type(elements_.tape.dtype()), count,
-                                fmt::join(arguments, ", ")));
-    lines.add(
-        fmt::format("if (unusual) {{\n  let all_y = carefully({});", fmt::join(arrays, ",\n                        ")));
-    for (int i = 0; i < count; ++i) lines.add(fmt::format("  y{0} = all_y[{0}];", i));
-    lines.add("}");
-    return names;
-  }
-
-  // The coordinates of the invocation's i-th element.
-  const Texts& coordinates(int i) {
-    if (coordinates_.empty()) coordinates_.push_back(indexer_.coordinates(loads_, "c0_", "position"));
-    for (int known = static_cast<int>(coordinates_.size()); known <= i; ++known) {
-      Texts next = coordinates_[0];
-      next.back() = fmt::format("({} + {}u)", next.back(), known);
-      const bool in_row = variant_ == Variant::vectors || variant_ == Variant::table;
-      coordinates_.push_back(in_row ? next : indexer_.next(loads_, fmt::format("c{}_", known), coordinates_.back()));
-    }
-    return coordinates_[i];
-  }
-
-  // Whether the invocation's elements of an operand are consecutive, and start at a multiple of their number.
-  bool loads_as_vector(const Operand& operand) const {
-    if (operand.offset % width_ != 0 || operand.strides.back() != 1) return false;
-    if (is_dense(elements_.shape, operand.strides)) return true;
-    const auto aligned = [&](std::int64_t stride) { return stride % width_ == 0; };
-    return variant_ != Variant::ragged && variant_ != Variant::elements &&
-           std::all_of(operand.strides.begin(), operand.strides.end() - 1, aligned);
-  }
-
-  // The raw elements of an operand: at each of the invocation's positions if it is dense, and else in the first run.
-  Texts load(std::size_t index) {
-    const Operand& operand = elements_.operands[index];
-    const std::string name = fmt::format("x{}", index);
-    const bool as_vector = loads_as_vector(operand);
-    const Storage storage = shader_.bind(fmt::format("input{}", index), operand.buffer, operand.dtype,
-                                         extent_of(elements_, operand, range_), as_vector ? width_ : 1, false);
-    const bool dense = is_dense(elements_.shape, operand.strides);
-    if (as_vector && dense) {
-      const std::string start = shader_.uniform(name + "_start", (operand.offset - storage.first) / width_);
-      Texts loaded;
-      for (int run = 0; run < runs_; ++run) {
-        const std::string at = fmt::format("{} + {}", vector_of(run), start);
-        std::ranges::move(load_vector(loads_, fmt::format("{}_{}", name, run), storage, at, width_),
-                          std::back_inserter(loaded));
-      }
-      return loaded;
-    }
-    const std::string start = shader_.uniform(name + "_start", operand.offset - storage.first);
-    const auto offset = [&](const Texts& at) { return start + indexer_.terms(index, at); };
-    if (dense && !is_uniform(operand)) {
-      Texts loaded;
-      for (int i = 0; i < runs_ * width_; ++i) {
-        const std::string at = fmt::format("({}) * {}u + {}u + {}", vector_of(i / width_), width_, i % width_, start);
-        loaded.push_back(load_element(loads_, fmt::format("{}_{}", name, i), storage, at));
-      }
-      return loaded;
-    }
-    if (is_uniform(operand)) return Texts(width_, load_element(loads_, name, storage, start));
-    if (as_vector)
-      return load_vector(loads_, name, storage, fmt::format("({}) / {}u", offset(coordinates(0)), width_), width_);
-
-    const bool same_along_row = operand.strides.back() == 0 && variant_ != Variant::elements;
-    Texts loaded(same_along_row ? width_ : 1, load_element(loads_, name, storage, offset(coordinates(0))));
-    if (same_along_row && variant_ == Variant::ragged) {
-      const std::string following = load_element(loads_, name + "_next", storage, offset(next_row()));
-      for (int i = 1; i < width_; ++i)
-        loaded[i] = fmt::format("select({}, {}, {}u >= left_in_row)", loaded[0], following, i);
-    }
-    for (int i = static_cast<int>(loaded.size()); i < width_; ++i) {
-      loaded.push_back(load_element(loads_, fmt::format("{}_{}", name, i), storage, offset(coordinates(i))));
-    }
-    return loaded;
-  }
-
-  const Texts& next_row() {
-    if (next_row_.empty()) {
-      const Texts& here = coordinates(0);
-      loads_.let("left_in_row", fmt::format("{} - {}", indexer_.dimension(here.size() - 1), here.back()));
-      next_row_ = indexer_.next(loads_, "next", Texts(here.begin(), here.end() - 1));
-    }
-    return next_row_;
-  }
-
-  const Map& map_;
-  const Elements& elements_;
-  Range range_;
-  int width_;
-  Variant variant_;
-  std::int64_t vectors_;
-  std::int64_t step_;
-  int runs_;
-  Shader shader_;
-  Indexer indexer_;
-  Lines loads_;
-  std::vector<Texts> coordinates_;
-  Texts next_row_;
+struct Layout {
+  int width;  // Positions in a run.
+  Fit fit;
+  bool table = false;  // Whether results are looked up, for a function of one byte.
+  // The axis along which a transposed operand is consecutive, if workgroups take tiles of it and the last axis.
+  std::optional<std::size_t> tiled_axis = {};
 };
 
-// Halves the range until every binding fits the device.
-void add_range(const Map& map, const Target& target, Range range, std::vector<Dispatch>& dispatches) {
-  std::int64_t bytes = window_bytes(map.elements.tape.dtype(), {range.first, range.end - 1});
-  for (const Operand& operand : map.elements.operands) {
-    bytes = std::max(bytes, window_bytes(operand.dtype, MapShader::extent_of(map.elements, operand, range)));
+// 16 bytes of the widest type that streams through, and whole words of the narrowest.
+int width_for(const Elements& elements) {
+  std::size_t widest = size_of(elements.tape.dtype());
+  std::size_t narrowest = widest;
+  for (const Operand& operand : elements.operands) {
+    if (operand.strides.back() != 1 || !operand.is_plain()) continue;
+    if (is_dense(elements.shape, operand.strides)) widest = std::max(widest, size_of(operand.dtype));
+    narrowest = std::min(narrowest, size_of(operand.dtype));
   }
-  if (bytes <= target.binding_limit) return dispatches.push_back(MapShader(map, target, range).build());
+  return static_cast<int>(std::max(16 / widest, 4 / narrowest));
+}
+
+std::optional<std::size_t> transposed_axis(const Elements& elements) {
+  for (const Operand& operand : elements.operands) {
+    const std::size_t axis = std::ranges::find(operand.strides, 1) - operand.strides.begin();
+    const bool far = operand.is_plain() && std::abs(operand.strides.back()) >= 16 && elements.shape.back() >= 16;
+    if (far && axis + 1 < elements.shape.size() && elements.shape[axis] >= 16) return axis;
+  }
+  return std::nullopt;
+}
+
+Layout layout_for(const Map& map, bool whole, std::string_view forced) {
+  const Elements& elements = map.elements;
+  const Operand& to = map.destination;
+  const std::int64_t row = elements.shape.back();
+  const auto size = static_cast<int>(size_of(to.dtype));
+  int width = width_for(elements);
+  int dividing = std::gcd(width, static_cast<int>(row % width));
+  const std::optional<std::size_t> tiled_axis = whole && !forced.starts_with("map.") ? transposed_axis(elements) : std::nullopt;
+  if (!map.fills_densely()) {
+    // Runs end with their rows, and a narrow element that shares its word is stored by itself.
+    while (dividing > 1 && !has_aligned_rows(to, dividing)) dividing /= 2;
+    return {dividing * size < 4 ? 1 : dividing, Fit::vectors, false, tiled_axis};
+  }
+  if (tiled_axis && dividing * size >= 4) return {dividing, Fit::vectors, false, tiled_axis};
+
+  const bool one_row = elements.shape.size() == 1;
+  if (forced.starts_with("map.elements") || (!one_row && row < width)) return {width, Fit::elements};
+  if (!one_row && (forced.starts_with("map.ragged") || row % width != 0)) return {width, Fit::ragged};
+  const bool of_one_byte = elements.operands.size() == 1 && size_of(elements.operands[0].dtype) == 1 &&
+                           elements.operands[0].is_plain() && is_dense(elements.shape, elements.operands[0].strides);
+  const bool checks = std::ranges::count(elements.tape.steps, Step::Kind::check, &Step::kind) > 0;
+  // A table pays once the tape does more than convert.
+  const bool worth_table = forced == "map.table" || (forced != "map.vectors" && elements.tape.steps.size() > 3);
+  return {width, Fit::vectors, of_one_byte && size <= 4 && worth_table && !checks};
+}
+
+// The vectors between an invocation's runs: a whole number of every broadcast operand's period, or else all of them.
+std::int64_t vector_step_for(const Map& map, const Layout& layout, std::int64_t vectors, std::string_view forced) {
+  const Elements& elements = map.elements;
+  std::int64_t period = 1;
+  for (const Operand& operand : elements.operands) {
+    if (!is_dense(elements.shape, operand.strides)) period = std::max(period, period_of(elements.shape, operand.strides));
+  }
+  const std::int64_t step = round_up(ceil_div(vectors, shared_runs), period / std::gcd(period, layout.width));
+  const bool pays = vectors >= fewest_vectors_to_share || forced.ends_with("+runs");
+  return period > 1 && pays && map.fills_densely() && !layout.tiled_axis && step * (shared_runs - 1) < vectors ? step : vectors;
+}
+
+// Declares the uniforms of map_tiles.wgsl, and returns the number of workgroups.
+std::int64_t declare_tiles(Shader& shader, const Shape& shape, std::size_t axis, int width) {
+  const std::int64_t across = shape.back() / width;
+  const std::int64_t between = element_count(std::span(shape).subspan(axis + 1)) / shape.back();
+  shader.uniform("across", across);
+  shader.uniform("down", shape[axis]);
+  shader.uniform("between", between);
+  shader.uniform("tiles_across", ceil_div(across, 8));
+  shader.uniform("tiles_down", ceil_div(shape[axis], 32));
+  return element_count(std::span(shape).first(axis)) * between * ceil_div(across, 8) * ceil_div(shape[axis], 32);
+}
+
+void store_strided(Shader& shader, Lines& lines, const Map& map, Range range, Loader& loader, Loader::Run& run, const Texts& results) {
+  const Operand& to = map.destination;
+  const int width = static_cast<int>(results.size());
+  const Storage storage = bind_destination(shader, "outputs", to.buffer, to.dtype, extent_of(map.elements, to, range), width);
+  const std::string offset = shader.uniform("output_start", to.offset - storage.first) + loader.indexer().terms(to, loader.coordinates(run, 0));
+  store_exactly(lines, storage, fmt::format("({}) / {}u", offset, width), results);
+}
+
+Dispatch map_dispatch(const Map& map, const Target& target, Range range) {
+  const Elements& elements = map.elements;
+  const Layout layout = layout_for(map, range.size() == elements.size(), target.forced_variant);
+  const int width = layout.width;
+  const std::int64_t vectors = ceil_div(range.size(), width);
+  const std::int64_t step = vector_step_for(map, layout, vectors, target.forced_variant);
+  Shader shader(target);
+  Loader loader(shader, "element", elements, range, width, layout.fit);
+
+  Lines loads;
+  std::vector<Loader::Run> runs;
+  std::vector<Texts> columns(elements.operands.size());
+  Texts conditions;
+  for (int index = 0; index < (step < vectors ? shared_runs : 1); ++index) {
+    Loader::Run& run = runs.emplace_back(Loader::Run{loads, fmt::format("run{}", index), index == 0 ? "vector" : fmt::format("vector + {}u * u.vector_step", index)});
+    for (std::size_t k = 0; k < columns.size(); ++k) {
+      const bool repeats = index > 0 && !is_dense(elements.shape, elements.operands[k].strides);
+      std::ranges::move(repeats ? Texts(columns[k].begin(), columns[k].begin() + width) : loader.load(k, run), std::back_inserter(columns[k]));
+    }
+    for (int i = 0; i < width; ++i) conditions.push_back(fmt::format("({}) * {}u + {}u < u.end_position", run.vector, width, i));
+  }
+
+  Lines body;
+  Texts results;
+  for (int i = 0; layout.table && i < width; ++i) results.push_back(body.let(fmt::format("y{}", i), fmt::format("look_up({})", columns[0][i])));
+  if (!layout.table) results = apply_tape(shader, body, "element", elements, columns, conditions);
+
+  if (map.fills_densely()) {
+    const Storage output = bind_output(shader, map.destination.buffer, map.destination.dtype, range, width);
+    const std::string start = shader.uniform("output_start", output.first / width);
+    for (std::size_t index = 0; index < runs.size(); ++index) {
+      if (index > 0) body.add(fmt::format("if (!({})) {{\n  return;\n}}", conditions[index * width]));
+      store_vector(body, shader, output, fmt::format("{} - {}", runs[index].vector, start),
+                   Texts(results.begin() + index * width, results.begin() + (index + 1) * width));
+    }
+  } else {
+    store_strided(shader, body, map, range, loader, runs[0], results);
+  }
+
+  shader.uniform("first_vector", range.first / width);
+  shader.uniform("vector_step", step);
+  shader.uniform("end_position", range.end);
+  const std::int64_t groups = layout.tiled_axis ? declare_tiles(shader, elements.shape, *layout.tiled_axis, width) : ceil_div(step, workgroup_size);
+  const std::string_view name = layout.table ? "table" : layout.tiled_axis ? "tiles" : std::array{"vectors", "ragged", "elements"}[static_cast<int>(layout.fit)];
+  return std::move(shader).finish(fmt::format("map.{}{}", name, runs.size() > 1 ? "+runs" : ""),
+                                  layout.table ? table_skeleton : layout.tiled_axis ? tiles_skeleton : plain_skeleton,
+                                  {{"width", std::to_string(width)}, {"loads", loads.text()}, {"body", body.text()}}, groups);
+}
+
+// The operand or destination that needs the largest binding for a range, and its bytes.
+std::pair<const Operand*, std::int64_t> largest_window(const Map& map, Range range) {
+  std::pair largest{&map.destination, window_bytes(map.destination.dtype, extent_of(map.elements, map.destination, range))};
+  for (const Operand& operand : map.elements.operands) {
+    const std::int64_t bytes = operand.is_plain() ? window_bytes(operand.dtype, extent_of(map.elements, operand, range)) : 0;
+    if (bytes > largest.second) largest = {&operand, bytes};
+  }
+  return largest;
+}
+
+// Halves a range of positions until every binding fits the device. False if that does not help enough.
+bool split_range(const Map& map, const Target& target, Range range, int halvings_left, std::vector<Range>& ranges) {
+  if (largest_window(map, range).second <= target.binding_limit) {
+    ranges.push_back(range);
+    return true;
+  }
   const std::int64_t middle = range.first + round_up(range.size() / 2, binding_alignment);
-  if (middle >= range.end || middle == range.first) fail_to_fit(target, bytes);
-  add_range(map, target, {range.first, middle}, dispatches);
-  add_range(map, target, {middle, range.end}, dispatches);
+  return halvings_left > 0 && middle > range.first && middle < range.end &&
+         split_range(map, target, {range.first, middle}, halvings_left - 1, ranges) &&
+         split_range(map, target, {middle, range.end}, halvings_left - 1, ranges);
+}
+
+// The part of a map that has `count` coordinates along an axis, from `start` on.
+Map slice_of(Map map, std::size_t axis, std::int64_t start, std::int64_t count) {
+  map.elements.shape[axis] = count;
+  for (Operand& operand : map.elements.operands) operand.offset += start * operand.strides[axis];
+  map.destination.offset += start * map.destination.strides[axis];
+  map.is_whole = false;
+  return map;
 }
 
 }  // namespace
 
-void add_dispatches(const Map& map, Graph& /*graph*/, const Target& target, std::vector<Dispatch>& dispatches) {
-  add_range(map, target, {0, map.elements.size()}, dispatches);
+void add_dispatches(const Map& map, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches) {
+  const Shape& shape = map.elements.shape;
+  const Range all{0, map.elements.size()};
+  const auto [widest, bytes] = largest_window(map, all);
+  std::vector<Range> ranges;
+  if (split_range(map, target, all, static_cast<int>(std::bit_width(static_cast<std::uint64_t>(bytes / target.binding_limit))) + 2, ranges)) {
+    for (const Range range : ranges) dispatches.push_back(map_dispatch(map, target, range));
+    return;
+  }
+  // A transposed operand is spread over every range, so its own outermost axis is halved instead.
+  std::size_t axis = 0;
+  const auto reach = [&, widest = widest](std::size_t i) { return std::abs(widest->strides[i]) * (shape[i] - 1); };
+  for (std::size_t i = 1; i < shape.size(); ++i) axis = reach(i) > reach(axis) ? i : axis;
+  if (shape[axis] == 1) fail_to_fit(target, bytes);
+  const std::int64_t half = shape[axis] > 32 ? round_up(shape[axis] / 2, 16) : shape[axis] / 2;
+  add_dispatches(slice_of(map, axis, 0, half), graph, target, dispatches);
+  add_dispatches(slice_of(map, axis, half, shape[axis] - half), graph, target, dispatches);
 }
 
 }  // namespace opkiln::webgpu

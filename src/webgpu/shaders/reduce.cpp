@@ -46,7 +46,7 @@ struct Stage {
       bytes = std::max(bytes, window_bytes(reduce.epilogue.dtype(), {outputs.first, outputs.end - 1}));
     if (reads_states()) return bytes;
     for (const Operand& operand : reduce.elements.operands) {
-      bytes = std::max(bytes, window_bytes(operand.dtype, extent_of(operand, outputs, part_range)));
+      if (operand.is_plain()) bytes = std::max(bytes, window_bytes(operand.dtype, extent_of(operand, outputs, part_range)));
     }
     return bytes;
   }
@@ -126,17 +126,10 @@ class ReduceShader {
     });
   }
 
-  // Whether every row of the operand that is loaded as vectors starts and ends on one.
-  bool is_aligned(const Operand& operand) const {
-    const auto aligned = [&](std::int64_t count) { return count % layout_.width == 0; };
-    return aligned(operand.offset) && aligned(layout_.length) &&
-           std::all_of(operand.strides.begin(), operand.strides.end() - 1, aligned);
-  }
-
   void read_elements() {
     const Elements& elements = reduce_.elements;
-    const Indexer kept(shader_, elements, 0, reduce_.kept);
-    const Indexer folded(shader_, elements, reduce_.kept, elements.shape.size());
+    const Indexer kept(shader_, "element", elements, 0, reduce_.kept);
+    const Indexer folded(shader_, "element", elements, reduce_.kept, elements.shape.size());
     declare_tape(shader_, "element", elements.tape);
     const Texts place = kept.coordinates(bounds_, "c", "output");
     const int width = layout_.width;
@@ -147,14 +140,13 @@ class ReduceShader {
     for (std::size_t i = 0; i < elements.operands.size(); ++i) {
       const Operand& operand = elements.operands[i];
       const bool changes = std::any_of(operand.strides.begin() + reduce_.kept, operand.strides.end(), std::identity());
-      inputs.push_back(shader_.bind(fmt::format("input{}", i), operand.buffer, operand.dtype,
-                                    stage_.extent_of(operand, outputs_, parts_), changes ? width : 1, false));
+      inputs.push_back(bind_operand(shader_, fmt::format("element_x{}", i), operand, stage_.extent_of(operand, outputs_, parts_), changes ? width : 1));
       const std::string start = shader_.uniform(fmt::format("x{}_start", i), operand.offset - inputs[i].first);
-      const std::string row = bounds_.let(fmt::format("row{}", i), start + kept.terms(i, place));
+      const std::string row = bounds_.let(fmt::format("row{}", i), start + kept.terms(operand, place));
       if (!changes) unchanging[i] = load_element(bounds_, fmt::format("x{}", i), inputs[i], row);
       if (!changes || width == 1) continue;
       bounds_.let("low", row + " + begin");
-      masked = !is_aligned(operand);
+      masked = !has_aligned_rows(operand, width) || layout_.length % width != 0;
     }
     bounds_.let("first_step", width == 1 ? "begin" : fmt::format("low / {}u", width));
     bounds_.let("end_step", width == 1 ? "end"
@@ -169,7 +161,7 @@ class ReduceShader {
         const std::string name = fmt::format("x{}_{}", i, k);
         const Texts loaded =
             width > 1 ? load_vector(loads_, name, inputs[i], step, width)
-                      : Texts{load_element(loads_, name, inputs[i], fmt::format("row{}{}", i, folded.terms(i, along)))};
+                      : Texts{load_element(loads_, name, inputs[i], fmt::format("row{}{}", i, folded.terms(elements.operands[i], along)))};
         for (int j = 0; j < width; ++j) arguments[j][i] = loaded[j];
       }
       Texts statements;

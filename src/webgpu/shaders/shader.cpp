@@ -72,13 +72,28 @@ Storage Shader::bind(std::string name, int buffer, DType dtype, Extent extent, i
   const std::int64_t offset = window_offset(dtype, extent);
   const std::int64_t bytes =
       target_.loose ? round_up((extent.high + 1) * size, 4) - offset : window_bytes(dtype, extent);
-  const int chunk = target_.loose ? 1 : static_cast<int>(std::clamp<std::int64_t>(width * size / 4, 1, 4));
-  writable |= target_.loose;
-  dispatch_.windows.push_back({buffer, offset, bytes, writable});
-  bindings_ +=
-      fmt::format("@group(0) @binding({}) var<storage, {}> {}: array<{}>;\n", dispatch_.windows.size(),
-                  writable ? "read_write" : "read", name, chunk == 1 ? "u32" : fmt::format("vec{}<u32>", chunk));
-  return {std::move(name), dtype, offset / size, chunk};
+  const int chunk = width == 0 ? 0 : target_.loose ? 1 : static_cast<int>(std::clamp<std::int64_t>(width * size / 4, 1, 4));
+  const Window window{buffer, offset, bytes, writable || target_.loose};
+  for (std::size_t i = 0; i < storages_.size(); ++i) {
+    if (dispatch_.windows[i] == window && storages_[i].chunk == chunk && !writable) return {storages_[i].name, dtype, offset / size, chunk};
+  }
+  dispatch_.windows.push_back(window);
+  const std::string type = chunk == 0 ? "atomic<u32>" : chunk == 1 ? "u32" : fmt::format("vec{}<u32>", chunk);
+  bindings_ += fmt::format("@group(0) @binding({}) var<storage, {}> {}: array<{}>;\n", dispatch_.windows.size(),
+                           window.writable ? "read_write" : "read", name, type);
+  return storages_.emplace_back(Storage{std::move(name), dtype, offset / size, chunk});
+}
+
+std::string Shader::add_check(const std::string& what, std::int64_t size) {
+  if (dispatch_.checks.empty()) {
+    bind("errors", error_buffer, DType::uint32, {0, 3}, 0, true);
+    declare(
+#include "wgsl/check_index.wgsl.inc"
+    );
+  }
+  const auto code = static_cast<std::uint32_t>(std::hash<std::string>()(fmt::format("{} {}", what, size))) | 1;
+  dispatch_.checks.push_back({code, what, size});
+  return uniform(fmt::format("check{}", dispatch_.checks.size()), code);
 }
 
 Dispatch Shader::finish(std::string variant, std::string_view skeleton, Replacements replacements,

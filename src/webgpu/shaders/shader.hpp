@@ -11,12 +11,12 @@ inline constexpr std::int64_t workgroup_size = 256;
 // An element as it is stored: in the low bits of a u32, whose other bits may hold anything, or in a vec2<u32>.
 std::string_view raw_type(DType dtype);
 
-// A storage buffer as one shader sees it.
+// A storage buffer as one shader sees it. With no name it has no memory, and loading an element gives its index.
 struct Storage {
   std::string name;
   DType dtype;
   std::int64_t first;  // The element of the graph's buffer at which the binding starts.
-  int chunk;           // Words in an element of the WGSL array: 1, 2 or 4.
+  int chunk;           // Words in an element of the WGSL array: 1, 2 or 4. 0 is one atomic word.
 };
 
 // Builds one dispatch: its WGSL, and with it the values of its uniforms and the windows that it binds.
@@ -31,8 +31,12 @@ class Shader {
   std::string uniform(const std::string& name, std::int64_t value);
   std::string uniform(const std::string& name, Number value, DType lane);
 
-  // Binds the elements in `extent`, for accesses of `width` elements at a time.
+  // Binds the elements in `extent`, for accesses of `width` elements at a time, or atomic ones if that is 0. Reuses an
+  // equal binding.
   Storage bind(std::string name, int buffer, DType dtype, Extent extent, int width, bool writable);
+
+  // Declares what a step of Kind::check needs, and returns the expression for its code.
+  std::string add_check(const std::string& what, std::int64_t size);
 
   // Adds a declaration before the entry point.
   void declare(std::string_view text) { (declarations_ += text) += '\n'; }
@@ -47,6 +51,7 @@ class Shader {
  private:
   const Target& target_;
   std::vector<std::string> names_;
+  std::vector<Storage> storages_;  // One for each window.
   std::string members_;
   std::string bindings_;
   std::string declarations_;

@@ -69,7 +69,17 @@ void declare_tape(Shader& shader, const std::string& name, const Tape& tape) {
     arguments.reserve(step.arguments.size());
     for (const int argument : step.arguments) arguments.push_back(fmt::format("t{}", argument));
     std::string value;
-    if (step.kind == Step::Kind::load) {
+    if (step.kind == Step::Kind::load && !arguments.empty()) {
+      parameters[step.source] = fmt::format("x{}: u32", step.source);
+      const std::string shift = between_lanes(arguments[0], tape.steps[step.arguments[0]].dtype, DType::uint32);
+      body += fmt::format("  let raw{} = {}_x{}(x{} + {});\n", i, name, step.source, step.source, shift);
+      value = from_raw(fmt::format("raw{}", i), step.dtype);
+    } else if (step.kind == Step::Kind::check) {
+      const auto size = std::get<std::int64_t>(tape.scalars[step.source]);
+      const std::string checked = fmt::format("check_index({}, {}, {})", between_lanes(arguments[0], tape.steps[step.arguments[0]].dtype, DType::int64),
+                                              shader.uniform(fmt::format("{}_scalar{}", name, step.source), size), shader.add_check(step.name, size));
+      value = between_lanes(checked, DType::uint32, step.dtype);
+    } else if (step.kind == Step::Kind::load) {
       parameters[step.source] = fmt::format("x{}: {}", step.source, raw_type(step.dtype));
       value = from_raw(fmt::format("x{}", step.source), step.dtype);
     } else if (step.kind == Step::Kind::scalar) {
@@ -87,10 +97,10 @@ void declare_tape(Shader& shader, const std::string& name, const Tape& tape) {
   std::string list;
   for (const auto& [source, parameter] : parameters) list += (list.empty() ? "" : ", ") + parameter;
   // A plain copy never passes through a float, which might not keep a NaN's bits.
-  const bool copies = tape.steps.back().kind == Step::Kind::load;
-  shader.declare(fmt::format("fn {}({}) -> {} {{\n{}  return {};\n}}\n", name, list, raw_type(tape.dtype()),
-                             copies ? "" : body,
-                             copies ? "x0" : to_raw(fmt::format("t{}", tape.steps.size() - 1), tape.dtype())));
+  const Step& last = tape.steps.back();
+  std::string result = to_raw(fmt::format("t{}", tape.steps.size() - 1), tape.dtype());
+  if (last.kind == Step::Kind::load) result = last.arguments.empty() ? "x0" : fmt::format("raw{}", tape.steps.size() - 1);
+  shader.declare(fmt::format("fn {}({}) -> {} {{\n{}  return {};\n}}\n", name, list, raw_type(tape.dtype()), body, result));
 }
 
 }  // namespace opkiln::webgpu

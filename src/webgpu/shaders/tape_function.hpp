@@ -5,6 +5,7 @@
 namespace opkiln::webgpu {
 
 // Declares the function `name`, which evaluates a tape. It takes each operand's raw element and returns a raw element.
+// For an operand k that is displaced it takes the offset, and loads through the function `name`_xk of bind_operand.
 void declare_tape(Shader& shader, const std::string& name, const Tape& tape);
 
 // Between a raw element of a lane type and a WGSL value of that type.

@@ -5,8 +5,6 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   if (vector >= u.first_vector + u.vector_step) {
     return;
   }
-  let position = vector * $width;
   $loads
-  $results
-  $stores
+  $body
 }

@@ -8,13 +8,11 @@ fn look_up(x: u32) -> u32 {
 @compute @workgroup_size(256)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) local: u32) {
   let vector = u.first_vector + (group.y * u.groups_across + group.x) * 256u + local;
-  let position = vector * $width;
   $loads
   table[local] = element(local);
   workgroupBarrier();
   if (vector >= u.first_vector + u.vector_step) {
     return;
   }
-  $results
-  $stores
+  $body
 }
