@@ -2,6 +2,8 @@
 
 #include "formula/activations.hpp"
 #include "formula/arithmetic.hpp"
+#include "formula/logic.hpp"
+#include "formula/trigonometric.hpp"
 
 namespace opkiln::formula {
 
@@ -9,6 +11,9 @@ namespace opkiln::formula {
 template <class Table>
 void define_formulas(Table& table) {
   define_arithmetic(table);
+  define_logic(table);
+  define_exponentials(table);
+  define_trigonometry(table);
   define_activations(table);
 }
 

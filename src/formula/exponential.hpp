@@ -67,4 +67,60 @@ V log_of_ratio(V a, V b) {
   return s * series<is_single<V> ? 7 : 17, [](int k) { return 2.0 / (2 * k + 1); }>(s * s);
 }
 
+// Within 1.5 ULP, down through the subnormals.
+template <class V>
+V exp(V x) {
+  return patch(exceeds(x, exp_limit<V>), exp_in_range(x), [&] { return exp_anywhere(x); });
+}
+
+// A positive normal x as 2^exponent * (1 + excess), with 1 + excess from 1/sqrt(2) to sqrt(2).
+template <class V>
+struct LogArgument {
+  Int<V> exponent;
+  V excess;
+
+  explicit LogArgument(V x)
+      : exponent((to_bits(x) - Layout<V>::bits_of(std::numbers::sqrt2 / 2)) >> Layout<V>::fraction_bits),
+        excess(opaque(from_bits(to_bits(x) - (exponent << Layout<V>::fraction_bits)) - 1)) {}
+
+  // ln(1 + excess) - excess
+  V curvature() const {
+    if constexpr (is_single<V>) {
+      return excess * excess *
+             polynomial(excess, -0.4999999, 0.33333948, -0.2500178, 0.1996214, -0.16570202, 0.14917232, -0.14308698,
+                        0.087374546);
+    } else {
+      const V s = excess / (2 + excess);
+      return s * fma(s * s, series<10, [](int k) { return 2.0 / (2 * k + 3); }>(s * s), -excess);
+    }
+  }
+
+  // ln(x) + small
+  V logarithm(V small) const {
+    const V n = to_real(exponent);
+    return fma(n, ln2_high<V>, opaque(excess + opaque(fma(n, ln2_low<V>, small))));
+  }
+  V logarithm() const { return logarithm(curvature()); }
+};
+
+// Within 1.5 ULP.
+template <class V>
+V log(V x) {
+  using L = Layout<V>;
+  const auto rare = as_unsigned(to_bits(x) - L::smallest_normal) >= L::infinity - L::smallest_normal;
+  return patch(rare, LogArgument<V>(x).logarithm(), [&] {
+    // A subnormal's bits count units of the smallest subnormal.
+    LogArgument<V> units(to_real(to_bits(x)));
+    units.exponent = units.exponent - (L::bias + L::fraction_bits - 1);
+    const V positive = select(is_ordinary(x), units.logarithm(), x);
+    return select(is_zero(x), -Limits<V>::infinity(), select(to_bits(x) < 0, Limits<V>::quiet_NaN(), positive));
+  });
+}
+
+template <class Table>
+void define_exponentials(Table& table) {
+  table.define("exp", floats, [](auto x) { return exp(x); });
+  table.define("log", floats, [](auto x) { return log(x); });
+}
+
 }  // namespace opkiln::formula

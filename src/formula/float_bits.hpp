@@ -58,6 +58,17 @@ V copysign(V magnitude, V sign) {
   return from_bits(magnitude_bits(magnitude) | (to_bits(sign) & Layout<V>::sign));
 }
 
+// x, negated where the top bit of `sign` is set.
+template <class V>
+V flip_sign(V x, Int<V> sign) {
+  return from_bits(to_bits(x) ^ (sign & Layout<V>::sign));
+}
+
+template <class V>
+V magnitude_of(V x) {
+  return from_bits(magnitude_bits(x));
+}
+
 // x = significand * 2^exponent
 template <class V>
 struct Split {

@@ -1,11 +1,13 @@
 // What formulas are written in.
 //
 // A formula is a branch-free template over a value type V, whose V::Lane is float, double, or a 32- or 64-bit integer.
-// The CPU's V is a SIMD vector (cpu/simd/vec.hpp); WebGPU's records WGSL (webgpu/symbol.hpp). Both provide:
+// The CPU's V is a SIMD vector (cpu/simd/vec.hpp); WebGPU's records WGSL (webgpu/shaders/symbol.hpp). Both provide:
 //
 //   any lane   V(number)  + - *  comparisons  select(mask, a, b)  min  max  abs  and  && || !  on masks
-//   floats     /  fma  sqrt  rsqrt  round (to even)  floor  trunc  opaque
-//   integers   & | ^ ~  << >> (by less than the width)
+//   floats     /  fma  sqrt  rsqrt  round (to even)  floor  trunc  opaque  fmod (exact, and slow)
+//   float64    each_lane(function, x...), which calls <cmath>: only the CPU has this type
+//   integers   & | ^ ~  << >> (by less than the width)  / (truncates; not by 0, nor the lowest value by -1)
+//   uint32     multiply_high
 //   members    reinterpret<T>() and convert<T>() to another lane of the same width; convert truncates, in range only
 //
 // Write for the weakest machine. On a GPU, arithmetic and comparisons may flush subnormals to zero, division and square

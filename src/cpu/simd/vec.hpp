@@ -4,6 +4,8 @@
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
+#include <cmath>
+
 #include "cpu/kernels.hpp"
 #include "formula/vocabulary.hpp"
 
@@ -69,7 +71,22 @@ struct Vec {
   friend Vec operator+(Vec a, Vec b) { return hn::Add(a.raw, b.raw); }
   friend Vec operator-(Vec a, Vec b) { return hn::Sub(a.raw, b.raw); }
   friend Vec operator*(Vec a, Vec b) { return hn::Mul(a.raw, b.raw); }
-  friend Vec operator/(Vec a, Vec b) { return hn::Div(a.raw, b.raw); }
+  friend Vec operator/(Vec a, Vec b) {
+    if constexpr (real) {
+      return hn::Div(a.raw, b.raw);
+    } else if constexpr (sizeof(T) == 4) {
+      // A float64 quotient of 32-bit integers never rounds up to the next whole number.
+      const hn::Half<Tag<T>> half;
+      const hn::Rebind<double, decltype(half)> wide;
+      const auto quotient = [&](auto x, auto y) {
+        return hn::DemoteInRangeTo(half, hn::Div(hn::PromoteTo(wide, x), hn::PromoteTo(wide, y)));
+      };
+      return hn::Combine(d, quotient(hn::UpperHalf(half, a.raw), hn::UpperHalf(half, b.raw)),
+                         quotient(hn::LowerHalf(half, a.raw), hn::LowerHalf(half, b.raw)));
+    } else {
+      return each_lane([](T x, T y) { return x / y; }, a, b);
+    }
+  }
   friend Vec operator-(Vec a) {
     if constexpr (real) {
       return hn::Neg(a.raw);
@@ -112,6 +129,25 @@ struct Vec {
   friend Vec floor(Vec a) { return hn::Floor(a.raw); }
   friend Vec trunc(Vec a) { return hn::Trunc(a.raw); }
   friend Vec opaque(Vec a) { return a; }
+  friend Vec multiply_high(Vec a, Vec b) { return hn::MulHigh(a.raw, b.raw); }
+  friend Vec fmod(Vec a, Vec b) {
+    return each_lane([](T x, T y) { return std::fmod(x, y); }, a, b);
+  }
+
+  template <class Function, class... Others>
+  friend Vec each_lane(Function function, Vec first, Others... others) {
+    std::array<T, lanes> results = first.spilled();
+    [&](const auto&... rest) {
+      for (std::size_t i = 0; i < lanes; ++i) results[i] = function(results[i], rest[i]...);
+    }(others.spilled()...);
+    return load(results.data());
+  }
+
+  std::array<T, lanes> spilled() const {
+    std::array<T, lanes> elements;
+    store(elements.data());
+    return elements;
+  }
 
   template <std::size_t Count, class Slow>
   static std::array<Vec, Count> patch(Mask rare, std::array<Vec, Count> usual, const Slow& slow) {

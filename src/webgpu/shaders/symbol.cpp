@@ -24,26 +24,26 @@ Spelling spelling_of(Operation operation) {
     case add:         return {"{0} + {1}", "add_64({0}, {1})", "gradual_add_f32({0}, {1})"};
     case subtract:    return {"{0} - {1}", "subtract_64({0}, {1})", "gradual_add_f32({0}, gradual_negate_f32({1}))"};
     case multiply:    return {"{0} * {1}", "multiply_64({0}, {1})", "gradual_multiply_f32({0}, {1})"};
-    case divide:      return {"{0} / {1}", {}, "gradual_divide_f32({0}, {1})"};
+    case divide:      return {"{0} / {1}", "quotient_{3}({0}, {1})", "gradual_divide_f32({0}, {1})"};
     case negate:      return {"-({0})", "negate_64({0})", "gradual_negate_f32({0})"};
     case bit_and:     return {"{0} & {1}"};
     case bit_or:      return {"{0} | {1}"};
     case bit_xor:     return {"{0} ^ {1}"};
     case bit_not:     return {"~({0})"};
     case shift_left:  return {"{0} << u32({1})", "shift_left_64({0}, {1}.x)"};
-    case shift_right: return {"{0} >> u32({1})", "shift_right_{3}({0}, {1}.x)"};
+    case shift_right: return {"{0} >> u32({1})", "shift_down_{3}({0}, {1}.x)"};
     case equal:       return {"{0} == {1}", "all({0} == {1})", "gradual_key({0}, 1) == gradual_key({1}, -1)"};
-    case less:        return {"{0} < {1}", "less_{3}({0}, {1})", "gradual_key({0}, 1) < gradual_key({1}, -1)"};
-    case less_equal:  return {"{0} <= {1}", "!less_{3}({1}, {0})", "gradual_key({0}, 1) <= gradual_key({1}, -1)"};
+    case less:        return {"{0} < {1}", "below_{3}({0}, {1})", "gradual_key({0}, 1) < gradual_key({1}, -1)"};
+    case less_equal:  return {"{0} <= {1}", "!below_{3}({1}, {0})", "gradual_key({0}, 1) <= gradual_key({1}, -1)"};
     case both:        return {"{0} & {1}"};
     case either:      return {"{0} | {1}"};
     case invert:      return {"!{0}"};
     case select:      return {"select({2}, {1}, {0})"};
-    case min:         return {"min({0}, {1})", "select({1}, {0}, less_{3}({0}, {1}))",
+    case min:         return {"min({0}, {1})", "select({1}, {0}, below_{3}({0}, {1}))",
                               "select({1}, {0}, gradual_key({0}, 1) < gradual_key({1}, -1))"};
-    case max:         return {"max({0}, {1})", "select({0}, {1}, less_{3}({0}, {1}))",
+    case max:         return {"max({0}, {1})", "select({0}, {1}, below_{3}({0}, {1}))",
                               "select({0}, {1}, gradual_key({0}, 1) < gradual_key({1}, -1))"};
-    case abs:         return {"abs({0})", "abs_i64({0})", "abs_f32({0})"};
+    case abs:         return {"abs({0})", "magnitude_64({0})", "abs_f32({0})"};
     case fma:         return {"fma({0}, {1}, {2})", {}, "gradual_add_f32(gradual_multiply_f32({0}, {1}), {2})"};
     case sqrt:        return {"sqrt({0})", {}, "gradual_sqrt_f32({0})"};
     case rsqrt:       return {"inverseSqrt({0})", {}, "gradual_rsqrt_f32({0})"};
@@ -51,6 +51,8 @@ Spelling spelling_of(Operation operation) {
     case floor:       return {"floor({0})"};
     case trunc:       return {"trunc({0})"};
     case opaque:      return {"bitcast<f32>(bitcast<u32>({0}) ^ u.zero)"};
+    case fmod:        return {"exact_fmod({0}, {1})"};
+    case multiply_high: return {"multiply_high({0}, {1})"};
   }
   // clang-format on
   return {};

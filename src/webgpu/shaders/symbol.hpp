@@ -42,6 +42,8 @@ enum class Operation {
   floor,
   trunc,
   opaque,
+  fmod,
+  multiply_high,
 };
 
 // Collects the statements of one function. While it lives, it is where this thread's symbols are recorded.
@@ -157,6 +159,8 @@ struct Symbol {
   friend Symbol floor(Symbol a) { return of(Operation::floor, a); }
   friend Symbol trunc(Symbol a) { return of(Operation::trunc, a); }
   friend Symbol opaque(Symbol a) { return of(Operation::opaque, a); }
+  friend Symbol fmod(Symbol a, Symbol b) { return of(Operation::fmod, a, b); }
+  friend Symbol multiply_high(Symbol a, Symbol b) { return of(Operation::multiply_high, a, b); }
 
   template <std::size_t Count, class Slow>
   static std::array<Symbol, Count> patch(Mask rare, std::array<Symbol, Count> usual, const Slow& slow) {

@@ -1,5 +1,5 @@
 // 64-bit integers as vec2(low word, high word), and conversions that saturate. A shader gets the functions that it
-// names. Blank lines separate them.
+// names. Blank lines separate them. No name may be a formula's, such as less_i64.
 
 fn add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   let low = a.x + b.x;
@@ -25,19 +25,19 @@ fn multiply_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   return vec2(a.x * b.x, multiply_high(a.x, b.x) + a.x * b.y + a.y * b.x);
 }
 
-fn less_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
+fn below_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
   return select((a.y < b.y), (a.x < b.x), a.y == b.y);
 }
 
-fn less_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-  return less_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
+fn below_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
+  return below_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
 }
 
 fn sign_word(a: u32) -> u32 {
   return bitcast<u32>(bitcast<i32>(a) >> 31u);
 }
 
-fn abs_i64(a: vec2<u32>) -> vec2<u32> {
+fn magnitude_64(a: vec2<u32>) -> vec2<u32> {
   return select(a, negate_64(a), sign_word(a.y) != 0u);
 }
 
@@ -46,25 +46,50 @@ fn shift_left_64(a: vec2<u32>, n: u32) -> vec2<u32> {
   return select(vec2(a.x << n, (a.y << n) | ((a.x >> 1u) >> ~n)), vec2(0u, a.x << n), n >= 32u);
 }
 
-fn shift_right_u64(a: vec2<u32>, n: u32) -> vec2<u32> {
+fn shift_down_u64(a: vec2<u32>, n: u32) -> vec2<u32> {
   return select(vec2((a.x >> n) | ((a.y << 1u) << ~n), a.y >> n), vec2(a.y >> n, 0u), n >= 32u);
 }
 
-fn shift_right_i64(a: vec2<u32>, n: u32) -> vec2<u32> {
+fn shift_down_i64(a: vec2<u32>, n: u32) -> vec2<u32> {
   let sign = vec2(sign_word(a.y));
-  return shift_right_u64(a ^ sign, n) ^ sign;
+  return shift_down_u64(a ^ sign, n) ^ sign;
+}
+
+// Long division, a bit at a time, unless both fit in a word. b is not 0.
+fn quotient_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+  if ((a.y | b.y) == 0u) {
+    return vec2(a.x / b.x, 0u);
+  }
+  var rest = a;
+  var quotient = vec2(0u);
+  for (var bit = i32(leading_zeros_64(b)) - i32(leading_zeros_64(a)); bit >= 0; bit--) {
+    let part = shift_left_64(b, u32(bit));
+    let fits = !below_u64(rest, part);
+    rest = select(rest, subtract_64(rest, part), fits);
+    quotient = shift_left_64(quotient, 1u) | vec2(u32(fits), 0u);
+  }
+  return quotient;
+}
+
+fn leading_zeros_64(a: vec2<u32>) -> u32 {
+  return countLeadingZeros(a.y) + select(0u, countLeadingZeros(a.x), a.y == 0u);
+}
+
+fn quotient_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+  let sign = vec2(sign_word(a.y ^ b.y));
+  return subtract_64(quotient_u64(magnitude_64(a), magnitude_64(b)) ^ sign, sign);
 }
 
 // Rounds once: the bits that do not fit in a word are kept as one sticky bit.
 fn u64_to_f32(a: vec2<u32>) -> f32 {
   let excess = 32u - countLeadingZeros(a.y);
-  let top = shift_right_u64(a, excess);
+  let top = shift_down_u64(a, excess);
   let sticky = u32(any(shift_left_64(top, excess) != a));
   return f32(top.x | sticky) * bitcast<f32>((127u + excess) << 23u);
 }
 
 fn i64_to_f32(a: vec2<u32>) -> f32 {
-  return bitcast<f32>(bitcast<u32>(u64_to_f32(abs_i64(a))) | (a.y & 0x80000000u));
+  return bitcast<f32>(bitcast<u32>(u64_to_f32(magnitude_64(a))) | (a.y & 0x80000000u));
 }
 
 fn without_nan(x: f32) -> f32 {
