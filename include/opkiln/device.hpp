@@ -79,7 +79,8 @@ class Device {
 
   // Checks and compiles an operator for inputs of these types. std::nullopt leaves an optional input out. An input that
   // decides the outputs' shapes, as Reshape's second does, must also be in `values`; each run then checks it.
-  Plan prepare(const Operator& op, const std::vector<std::optional<TensorType>>& inputs, std::span<const Tensor> values = {}) const;
+  Plan prepare(const Operator& op, const std::vector<std::optional<TensorType>>& inputs,
+               std::span<const Tensor> values = {}) const;
   // The same for these very inputs, or others of their types.
   Plan prepare_for(const Operator& op, std::span<const Tensor> inputs) const;
 

@@ -19,22 +19,25 @@ void load_displaced(const Operand& operand, const T* buffer, Positions positions
   const auto last = static_cast<std::uint64_t>(operand.bounds->high - operand.bounds->low);
   const std::int64_t stride = operand.strides.back();
   const auto* shifts = static_cast<const Index*>(displacements.data);
-  for_each_run(positions.shape, operand.strides, positions.first, positions.count, [&](std::int64_t done, std::int64_t offset, std::int64_t run) {
-    const std::uint64_t start = offset + operand.offset - operand.bounds->low;
-    T* const to = out + done;
-    if (displacements.mask != 0) {
-      const Index* const own = shifts + done;
-      for (std::int64_t i = 0; i < run; ++i) to[i] = table[std::min<std::uint64_t>(start + i * stride + own[i], last)];
-      return;
-    }
-    const std::uint64_t from = start + *shifts;
-    shifts += displacements.row_step;
-    if (stride == 1 && from <= last && from + run - 1 <= last) {
-      std::memcpy(to, table + from, run * sizeof(T));
-    } else {
-      for (std::int64_t i = 0; i < run; ++i) to[i] = table[std::min<std::uint64_t>(from + i * stride, last)];
-    }
-  });
+  for_each_run(positions.shape, operand.strides, positions.first, positions.count,
+               [&](std::int64_t done, std::int64_t offset, std::int64_t run) {
+                 const std::uint64_t start = offset + operand.offset - operand.bounds->low;
+                 T* const to = out + done;
+                 if (displacements.mask != 0) {
+                   const Index* const own = shifts + done;
+                   for (std::int64_t i = 0; i < run; ++i)
+                     to[i] = table[std::min<std::uint64_t>(start + i * stride + own[i], last)];
+                   return;
+                 }
+                 const std::uint64_t from = start + *shifts;
+                 shifts += displacements.row_step;
+                 if (stride == 1 && from <= last && from + run - 1 <= last) {
+                   std::memcpy(to, table + from, run * sizeof(T));
+                 } else {
+                   for (std::int64_t i = 0; i < run; ++i)
+                     to[i] = table[std::min<std::uint64_t>(from + i * stride, last)];
+                 }
+               });
 }
 
 }  // namespace
@@ -42,11 +45,12 @@ void load_displaced(const Operand& operand, const T* buffer, Positions positions
 void fill_coordinates(const Operand& operand, Positions positions, void* out) {
   with_index_size(size_of(operand.dtype), [&]<class T>(T*) {
     const auto stride = static_cast<T>(operand.strides.back());
-    for_each_run(positions.shape, operand.strides, positions.first, positions.count, [&](std::int64_t done, std::int64_t offset, std::int64_t run) {
-      T* const to = static_cast<T*>(out) + done;
-      T value = static_cast<T>(operand.offset + offset);
-      for (std::int64_t i = 0; i < run; ++i, value += stride) to[i] = value;
-    });
+    for_each_run(positions.shape, operand.strides, positions.first, positions.count,
+                 [&](std::int64_t done, std::int64_t offset, std::int64_t run) {
+                   T* const to = static_cast<T*>(out) + done;
+                   T value = static_cast<T>(operand.offset + offset);
+                   for (std::int64_t i = 0; i < run; ++i, value += stride) to[i] = value;
+                 });
   });
 }
 
@@ -54,7 +58,8 @@ void load_displaced(const Operand& operand, const std::byte* buffer, Positions p
                     std::size_t index_size, void* out) {
   with_size(size_of(operand.dtype), [&]<class T>(T*) {
     with_index_size(index_size, [&]<class Index>(Index*) {
-      load_displaced<T, Index>(operand, reinterpret_cast<const T*>(buffer), positions, displacements, static_cast<T*>(out));
+      load_displaced<T, Index>(operand, reinterpret_cast<const T*>(buffer), positions, displacements,
+                               static_cast<T*>(out));
     });
   });
 }
@@ -62,19 +67,21 @@ void load_displaced(const Operand& operand, const std::byte* buffer, Positions p
 void store_strided(const Operand& destination, std::byte* buffer, Positions positions, const void* elements) {
   with_size(size_of(destination.dtype), [&]<class T>(T*) {
     const std::int64_t stride = destination.strides.back();
-    for_each_run(positions.shape, destination.strides, positions.first, positions.count, [&](std::int64_t done, std::int64_t offset, std::int64_t run) {
-      T* const to = reinterpret_cast<T*>(buffer) + destination.offset + offset;
-      const T* const from = static_cast<const T*>(elements) + done;
-      if (stride == 1 && run >= 8) {
-        std::memcpy(to, from, run * sizeof(T));
-      } else {
-        for (std::int64_t i = 0; i < run; ++i) to[i * stride] = from[i];
-      }
-    });
+    for_each_run(positions.shape, destination.strides, positions.first, positions.count,
+                 [&](std::int64_t done, std::int64_t offset, std::int64_t run) {
+                   T* const to = reinterpret_cast<T*>(buffer) + destination.offset + offset;
+                   const T* const from = static_cast<const T*>(elements) + done;
+                   if (stride == 1 && run >= 8) {
+                     std::memcpy(to, from, run * sizeof(T));
+                   } else {
+                     for (std::int64_t i = 0; i < run; ++i) to[i * stride] = from[i];
+                   }
+                 });
   });
 }
 
-void check_indices(const Step& step, std::int64_t size, const void* indices, std::size_t index_size, std::size_t count, void* out) {
+void check_indices(const Step& step, std::int64_t size, const void* indices, std::size_t index_size, std::size_t count,
+                   void* out) {
   with_index_size(index_size, [&]<class From>(From*) {
     with_index_size(size_of(step.dtype), [&]<class To>(To*) {
       const auto* const given = static_cast<const From*>(indices);
@@ -85,7 +92,8 @@ void check_indices(const Step& step, std::int64_t size, const void* indices, std
         static_cast<To*>(out)[i] = static_cast<To>(index);
       }
       if (highest < static_cast<std::uint64_t>(size)) return;
-      const From* const bad = std::find_if(given, given + count, [&](From index) { return index < -size || index >= size; });
+      const From* const bad =
+          std::find_if(given, given + count, [&](From index) { return index < -size || index >= size; });
       invalid("{}", bad_index_message(step.name, *bad, size));
     });
   });

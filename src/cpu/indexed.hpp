@@ -8,7 +8,8 @@ namespace opkiln::cpu {
 
 // Calls body(done, offset, length) for each run, along the last axis, of `count` row-major positions.
 template <class Body>
-void for_each_run(const Shape& shape, const Shape& strides, std::int64_t position, std::int64_t count, const Body& body) {
+void for_each_run(const Shape& shape, const Shape& strides, std::int64_t position, std::int64_t count,
+                  const Body& body) {
   const std::size_t rank = shape.size();
   const std::int64_t length = shape.back();
   const std::int64_t height = rank > 1 ? shape[rank - 2] : 1;
@@ -55,6 +56,7 @@ void load_displaced(const Operand& operand, const std::byte* buffer, Positions p
 void store_strided(const Operand& destination, std::byte* buffer, Positions positions, const void* elements);
 
 // A step of Kind::check.
-void check_indices(const Step& step, std::int64_t size, const void* indices, std::size_t index_size, std::size_t count, void* out);
+void check_indices(const Step& step, std::int64_t size, const void* indices, std::size_t index_size, std::size_t count,
+                   void* out);
 
 }  // namespace opkiln::cpu

@@ -56,7 +56,8 @@ class MapKernel : public Kernel {
 
  private:
   // Writes some of the next `limit` positions, and returns how many.
-  std::int64_t write_strided(Program::Cursor& cursor, Addresses addresses, std::int64_t position, std::int64_t limit) const {
+  std::int64_t write_strided(Program::Cursor& cursor, Addresses addresses, std::int64_t position,
+                             std::int64_t limit) const {
     constexpr std::int64_t shortest_direct_row = 128;
     const Shape& shape = program_.elements().shape;
     std::byte* const buffer = addresses[destination_.buffer];

@@ -97,7 +97,8 @@ void Program::assign_places() {
     }
     for (const int argument : instruction.arguments) {
       const Instruction& source = instructions_[argument];
-      const bool owns_block = source.action == Action::strided || source.action == Action::counting || !source.arguments.empty();
+      const bool owns_block =
+          source.action == Action::strided || source.action == Action::counting || !source.arguments.empty();
       if (owns_block && last_reader[argument] == i && std::ranges::count(spent, &source) == 0) spent.push_back(&source);
     }
   }
@@ -170,7 +171,8 @@ Source Program::Cursor::load(const Instruction& instruction, const Block& block)
   std::byte* const own = workspace_ + instruction.place;
   if (instruction.action == Action::displaced) return load_displaced(instruction, block);
   if (instruction.action == Action::counting) {
-    fill_coordinates(*instruction.operand, {program_.elements_.shape, block.position, static_cast<std::int64_t>(block.count())}, own);
+    fill_coordinates(*instruction.operand,
+                     {program_.elements_.shape, block.position, static_cast<std::int64_t>(block.count())}, own);
     return block.dense(own);
   }
   const std::byte* base = addresses_[instruction.operand->buffer] + instruction.operand->offset * size;
@@ -282,8 +284,7 @@ Source Program::Cursor::evaluate(const Block& block, void* out, bool stream) {
 const void* Program::Cursor::packed(Source result, DType dtype, const Block& block) const {
   if (result.mask != 0 && block.is_flat(result)) return result.data;
   std::byte* const own = workspace_ + program_.packed_place_;
-  program_.kernels_.gather(dtype)(
-      {result.data, block.rows, block.length, result.row_step, result.mask != 0}, own);
+  program_.kernels_.gather(dtype)({result.data, block.rows, block.length, result.row_step, result.mask != 0}, own);
   return own;
 }
 

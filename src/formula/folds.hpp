@@ -48,23 +48,35 @@ struct Monoid {
 
 struct Times {
   template <class V>
-  static V identity() { return 1; }
+  static V identity() {
+    return 1;
+  }
   template <class V>
-  static V of(V a, V b) { return a * b; }
+  static V of(V a, V b) {
+    return a * b;
+  }
 };
 
 struct Larger {
   template <class V>
-  static V identity() { return is_real<V> ? -Limits<V>::infinity() : Limits<V>::lowest(); }
+  static V identity() {
+    return is_real<V> ? -Limits<V>::infinity() : Limits<V>::lowest();
+  }
   template <class V>
-  static V of(V a, V b) { return maximum(b, a); }
+  static V of(V a, V b) {
+    return maximum(b, a);
+  }
 };
 
 struct Smaller {
   template <class V>
-  static V identity() { return is_real<V> ? Limits<V>::infinity() : Limits<V>::max(); }
+  static V identity() {
+    return is_real<V> ? Limits<V>::infinity() : Limits<V>::max();
+  }
   template <class V>
-  static V of(V a, V b) { return minimum(b, a); }
+  static V of(V a, V b) {
+    return minimum(b, a);
+  }
 };
 
 template <class V>

@@ -47,14 +47,16 @@ std::string to_string(const Primitive& primitive) {
 
 bool can_run_in_place(const Graph& graph, int input, int output) {
   const auto has = [&](const std::vector<int>& buffers, Buffer::Role role, int index) {
-    return std::ranges::any_of(buffers, [&](int id) { return graph.buffers[id].role == role && graph.buffers[id].index == index; });
+    return std::ranges::any_of(
+        buffers, [&](int id) { return graph.buffers[id].role == role && graph.buffers[id].index == index; });
   };
   const auto reads_what_it_replaces = [&](const Map* map) {
     return map != nullptr && std::ranges::all_of(map->elements.operands, [&](const Operand& operand) {
-      if (operand.buffer == counting_buffer || !has({operand.buffer}, Buffer::Role::input, input)) return true;
-      const Operand& to = map->destination;
-      return operand.is_plain() && operand.offset == to.offset && operand.strides == to.strides && size_of(operand.dtype) == size_of(to.dtype);
-    });
+             if (operand.buffer == counting_buffer || !has({operand.buffer}, Buffer::Role::input, input)) return true;
+             const Operand& to = map->destination;
+             return operand.is_plain() && operand.offset == to.offset && operand.strides == to.strides &&
+                    size_of(operand.dtype) == size_of(to.dtype);
+           });
   };
   bool written = false;
   for (const Primitive& primitive : graph.primitives) {

@@ -46,7 +46,9 @@ struct Map {
   Operand destination;
   bool is_whole = true;  // Whether nothing else is in the buffer.
 
-  bool fills_densely() const { return is_whole && destination.offset == 0 && is_dense(elements.shape, destination.strides); }
+  bool fills_densely() const {
+    return is_whole && destination.offset == 0 && is_dense(elements.shape, destination.strides);
+  }
 };
 
 // A fold of formula/folds.hpp.

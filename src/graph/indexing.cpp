@@ -6,7 +6,9 @@
 
 namespace opkiln {
 
-DType index_type(std::int64_t count) { return count <= std::numeric_limits<std::int32_t>::max() ? DType::int32 : DType::int64; }
+DType index_type(std::int64_t count) {
+  return count <= std::numeric_limits<std::int32_t>::max() ? DType::int32 : DType::int64;
+}
 
 Value coordinate(const Shape& shape, int axis) {
   Value value{counting_buffer, index_type(shape[axis]), Shape(shape.size(), 1), Shape(shape.size(), 0)};
@@ -55,7 +57,8 @@ Expr element_at(const Value& table, const std::vector<Expr>& indices) {
   }
   if (!displacement) return view;
   view.bounds = Extent{table.offset + extent.low, table.offset + extent.high};
-  return Expr(Expr::Node{.step = {Step::Kind::load, table.dtype}, .shape = shape, .arguments = {*displacement}, .value = view});
+  return Expr(
+      Expr::Node{.step = {Step::Kind::load, table.dtype}, .shape = shape, .arguments = {*displacement}, .value = view});
 }
 
 std::string bad_index_message(std::string_view what, std::int64_t index, std::int64_t size) {

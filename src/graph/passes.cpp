@@ -9,7 +9,9 @@ void remove_dead_primitives(Graph& graph) {
   std::vector<bool> needed(graph.buffers.size());
   std::vector<Primitive> live;
   for (std::size_t i = graph.primitives.size(); i-- > 0;) {
-    const auto is_needed = [&](int buffer) { return needed[buffer] || graph.buffers[buffer].role == Buffer::Role::output; };
+    const auto is_needed = [&](int buffer) {
+      return needed[buffer] || graph.buffers[buffer].role == Buffer::Role::output;
+    };
     if (std::ranges::none_of(writes_of(graph.primitives[i]), is_needed)) continue;
     for (const int buffer : reads_of(graph.primitives[i])) needed[buffer] = true;
     live.push_back(std::move(graph.primitives[i]));

@@ -25,7 +25,8 @@ Expr hoist_broadcasts(const Expr& expression, std::int64_t positions, const Mate
     if (is_small(node.shape)) return;
     for (Expr& argument : node.arguments) {
       if (argument.node().arguments.empty() || !is_small(argument.shape())) continue;
-      if (!hoisted.contains(&argument.node())) hoisted.emplace(&originals.emplace_back(argument).node(), materialize(argument));
+      if (!hoisted.contains(&argument.node()))
+        hoisted.emplace(&originals.emplace_back(argument).node(), materialize(argument));
       argument = hoisted.at(&argument.node());
     }
   });

@@ -50,8 +50,13 @@ Attribute coerced(const Schema::AttributeRule& rule, Attribute value) {
 
 }  // namespace
 
-Node::Node(const Operator& op, const Schema& schema, std::vector<std::optional<Value>> inputs, Builder& builder, Evaluator evaluate)
-    : schema_(schema), builder_(builder), evaluate_(std::move(evaluate)), inputs_(std::move(inputs)), wanted_outputs_(op.outputs) {
+Node::Node(const Operator& op, const Schema& schema, std::vector<std::optional<Value>> inputs, Builder& builder,
+           Evaluator evaluate)
+    : schema_(schema),
+      builder_(builder),
+      evaluate_(std::move(evaluate)),
+      inputs_(std::move(inputs)),
+      wanted_outputs_(op.outputs) {
   while (!inputs_.empty() && !inputs_.back()) inputs_.pop_back();
   check_inputs();
   require(op.outputs >= 0 && (op.outputs <= std::ssize(schema.outputs) || schema.outputs.back().variadic),
@@ -77,14 +82,16 @@ std::vector<std::int64_t> Node::known_integers(std::size_t index) const {
   require(input(index).rank() <= 1, "{} has shape {}, but must be a list", input_name(index), input(index).shape);
   const Tensor tensor = known(index);
   std::vector<std::int64_t> values(tensor.size());
-  for (std::int64_t i = 0; i < tensor.size(); ++i) store_element(DType::int64, values.data(), i, load_element(tensor.dtype(), tensor.data(), i));
+  for (std::int64_t i = 0; i < tensor.size(); ++i)
+    store_element(DType::int64, values.data(), i, load_element(tensor.dtype(), tensor.data(), i));
   return values;
 }
 
 std::vector<double> Node::known_reals(std::size_t index) const {
   const Tensor tensor = known(index);
   std::vector<double> values(tensor.size());
-  for (std::int64_t i = 0; i < tensor.size(); ++i) values[i] = to_double(load_element(tensor.dtype(), tensor.data(), i));
+  for (std::int64_t i = 0; i < tensor.size(); ++i)
+    values[i] = to_double(load_element(tensor.dtype(), tensor.data(), i));
   return values;
 }
 
@@ -132,8 +139,9 @@ void Node::check_inputs() const {
     const DType dtype = inputs_[i]->dtype;
     check_dtype(formal, dtype, version());
     const std::size_t first = first_with_variable.emplace(formal.type_variable, i).first->second;
-    require(input(first).dtype == dtype || formal.type_variable.find('(') != std::string::npos, "{} is {} and {} is {}, but they must have the same type", input_name(first),
-            input(first).dtype, formal.name, dtype);
+    require(input(first).dtype == dtype || formal.type_variable.find('(') != std::string::npos,
+            "{} is {} and {} is {}, but they must have the same type", input_name(first), input(first).dtype,
+            formal.name, dtype);
   }
 }
 

@@ -15,7 +15,8 @@ using Evaluator = std::function<Tensor(const Value&, std::string_view name)>;
 class Node {
  public:
   // Throws unless the inputs' count and types and the attributes' names and types are as the schema says.
-  Node(const Operator& op, const Schema& schema, std::vector<std::optional<Value>> inputs, Builder& builder, Evaluator evaluate);
+  Node(const Operator& op, const Schema& schema, std::vector<std::optional<Value>> inputs, Builder& builder,
+       Evaluator evaluate);
 
   Builder& builder() const { return builder_; }
   const Schema& schema() const { return schema_; }
@@ -37,7 +38,9 @@ class Node {
   std::vector<double> known_reals(std::size_t index) const;
   // Of an input that must have one element.
   Number known_number(std::size_t index) const;
-  std::int64_t known_integer(std::size_t index) const { return std::get<std::int64_t>(convert(known_number(index), DType::int64)); }
+  std::int64_t known_integer(std::size_t index) const {
+    return std::get<std::int64_t>(convert(known_number(index), DType::int64));
+  }
   // Likewise for a value that has to be computed first, on the device.
   Tensor known(const Value& value) const { return evaluate_(value, "its inputs"); }
 

@@ -32,7 +32,8 @@ std::vector<std::string> operator_names() {
   return names;
 }
 
-Values lower(const Operator& op, std::vector<std::optional<Value>> inputs, Builder& builder, const Evaluator& evaluate) {
+Values lower(const Operator& op, std::vector<std::optional<Value>> inputs, Builder& builder,
+             const Evaluator& evaluate) {
   const Schema& schema = schema_of(op.name, op.opset);
   const auto row = operators().find(schema.name);
   if (row == operators().end()) unsupported("{} is not among opkiln's operators", schema.name);

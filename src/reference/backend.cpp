@@ -66,7 +66,8 @@ class Interpreter {
       const Step& step = tape_.steps[i];
       arguments_.clear();
       for (const int argument : step.arguments) arguments_.push_back(values_[argument]);
-      if (step.kind == Step::Kind::load) values_[i] = load(step.source, arguments_.empty() ? 0 : std::get<std::int64_t>(arguments_[0]));
+      if (step.kind == Step::Kind::load)
+        values_[i] = load(step.source, arguments_.empty() ? 0 : std::get<std::int64_t>(arguments_[0]));
       if (step.kind == Step::Kind::check) values_[i] = checked(step, std::get<std::int64_t>(arguments_[0]));
       if (step.kind == Step::Kind::scalar) values_[i] = tape_.scalars[step.source];
       if (step.kind == Step::Kind::convert) {
@@ -119,9 +120,11 @@ void run_primitive(const Map& map, Memory& memory) {
     const int source = last.kind == Step::Kind::load ? elements.operands[last.source].buffer : counting_buffer;
     // A plain copy keeps every bit, a NaN's payload too.
     std::uint64_t bits = 0;
-    if (source != counting_buffer) std::memcpy(&bits, memory.address(source, dtype, interpreter.last_offset()), size_of(dtype));
+    if (source != counting_buffer)
+      std::memcpy(&bits, memory.address(source, dtype, interpreter.last_offset()), size_of(dtype));
     memory.store(map.destination.buffer, dtype, place, value);
-    if (source != counting_buffer) std::memcpy(memory.address(map.destination.buffer, dtype, place), &bits, size_of(dtype));
+    if (source != counting_buffer)
+      std::memcpy(memory.address(map.destination.buffer, dtype, place), &bits, size_of(dtype));
   }
 }
 
@@ -135,7 +138,8 @@ void run_primitive(const Reduce& reduce, Memory& memory) {
   for (std::int64_t output = 0, outputs = reduce.outputs(); output < outputs; ++output) {
     for (Number& element : row) element = prologue.evaluate(reduce.elements, memory, position++);
     const Number folded = fold(row, reduce.fold.parameter, lane);
-    memory.store(reduce.output, reduce.epilogue.dtype(), output, epilogue.evaluate([&](int, std::int64_t) { return folded; }));
+    memory.store(reduce.output, reduce.epilogue.dtype(), output,
+                 epilogue.evaluate([&](int, std::int64_t) { return folded; }));
   }
 }
 

@@ -35,7 +35,8 @@ template <auto Term>
 Number sum(std::span<const Number> elements, double /*parameter*/, DType lane) {
   if (is_float(lane)) return sum_of(elements, Term);
   std::uint64_t total = 0;
-  for (const Number& element : elements) total += std::visit([](auto x) { return static_cast<std::uint64_t>(Term(x)); }, element);
+  for (const Number& element : elements)
+    total += std::visit([](auto x) { return static_cast<std::uint64_t>(Term(x)); }, element);
   return convert(total, lane);
 }
 
@@ -63,7 +64,8 @@ Number log_sum_exp(std::span<const Number> elements, double parameter, DType lan
   const double largest = to_double(extreme<1>(elements, parameter, lane));
   if (!std::isfinite(largest)) return largest;
   const double ties = sum_of(elements, [&](double x) { return x == largest ? 1 : 0; });
-  return largest + std::log1p(ties - 1 + sum_of(elements, [&](double x) { return x == largest ? 0 : std::exp(x - largest); }));
+  return largest +
+         std::log1p(ties - 1 + sum_of(elements, [&](double x) { return x == largest ? 0 : std::exp(x - largest); }));
 }
 
 // Integers are taken as unsigned, whose overflow is defined.
@@ -73,14 +75,15 @@ auto wrapping(T x) {
 }
 
 const std::map<std::string_view, FoldExpression> folds = {
-    {"euclidean_norm", [](std::span<const Number> elements, double, DType lane) { return power_norm(elements, 2, lane); }},
+    {"euclidean_norm",
+     [](std::span<const Number> elements, double, DType lane) { return power_norm(elements, 2, lane); }},
     {"log_sum_exp", log_sum_exp},
     {"maximum", extreme<1>},
     {"minimum", extreme<-1>},
     {"power_norm", power_norm},
     {"product", product},
     {"sum", sum<[](auto x) { return wrapping(x); }>},
-    {"sum_of_magnitudes", sum<[](auto x) { return x > 0 ? wrapping(x) : 0 - wrapping(x); }>},
+    {"sum_of_magnitudes", sum<[](auto x) { return (x > 0) ? wrapping(x) : 0 - wrapping(x); }>},
     {"sum_of_squares", sum<[](auto x) { return wrapping(x) * wrapping(x); }>},
 };
 

@@ -48,7 +48,8 @@ std::vector<Tensor> Device::run(const Operator& op, const std::vector<Tensor>& i
   return run(op, dense);
 }
 
-Plan Device::prepare(const Operator& op, const std::vector<std::optional<TensorType>>& inputs, std::span<const Tensor> values) const {
+Plan Device::prepare(const Operator& op, const std::vector<std::optional<TensorType>>& inputs,
+                     std::span<const Tensor> values) const {
   return plan_for(*state_, op, inputs, values);
 }
 

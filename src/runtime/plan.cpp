@@ -80,7 +80,9 @@ void check_assumptions(const Plan::State& plan, std::span<const Tensor> inputs) 
 
 }  // namespace
 
-bool same_elements(const Tensor& a, const Tensor& b) { return a.size() == 0 || std::memcmp(a.data(), b.data(), a.bytes()) == 0; }
+bool same_elements(const Tensor& a, const Tensor& b) {
+  return a.size() == 0 || std::memcmp(a.data(), b.data(), a.bytes()) == 0;
+}
 
 Tensor Plan::State::Assumption::answer(std::span<const Tensor> present) const {
   if (!computation) return present[input].to_host();

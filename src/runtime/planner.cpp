@@ -44,8 +44,10 @@ class Planner {
   }
 
   Tensor ask(const Assumption& question) {
-    const bool known = question.computation ? std::ranges::all_of(present(), &Tensor::operator bool) : static_cast<bool>(present()[question.input]);
-    require(known, "a plan for this operator depends on the values of {}, so it needs tensors and not only their types", question.name);
+    const bool known = question.computation ? std::ranges::all_of(present(), &Tensor::operator bool)
+                                            : static_cast<bool>(present()[question.input]);
+    require(known, "a plan for this operator depends on the values of {}, so it needs tensors and not only their types",
+            question.name);
     return question.answer(present());
   }
 
@@ -59,17 +61,21 @@ class Planner {
     std::vector<std::optional<Value>> inputs;
     Values present_inputs;
     for (const auto& type : types_) {
-      inputs.push_back(type ? std::optional(present_inputs.emplace_back(builder.input(normalized(*type)))) : std::nullopt);
+      inputs.push_back(type ? std::optional(present_inputs.emplace_back(builder.input(normalized(*type))))
+                            : std::nullopt);
     }
     std::vector<Assumption> assumptions;
     const auto evaluate = [&](const Value& value, std::string_view name) {
-      Assumption assumption{std::string(name), static_cast<std::size_t>(std::ranges::find(present_inputs, value) - present_inputs.begin())};
-      if (assumption.input == present_inputs.size()) assumption.computation = Plan(std::make_shared<Plan::State>(finish(builder, {value})));
+      Assumption assumption{std::string(name), static_cast<std::size_t>(std::ranges::find(present_inputs, value) -
+                                                                        present_inputs.begin())};
+      if (assumption.input == present_inputs.size())
+        assumption.computation = Plan(std::make_shared<Plan::State>(finish(builder, {value})));
       assumption.value = (assumptions.size() < answers_.size() ? answers_[assumptions.size()] : ask(assumption)).copy();
       return assumptions.emplace_back(std::move(assumption)).value;
     };
     const Values outputs = lower(op_, std::move(inputs), builder, evaluate);
-    auto state = std::make_shared<Plan::State>(in_context(without_domain(op_.name), [&] { return finish(std::move(builder), outputs); }));
+    auto state = std::make_shared<Plan::State>(
+        in_context(without_domain(op_.name), [&] { return finish(std::move(builder), outputs); }));
     for (const Assumption& assumption : assumptions) state->constant_bytes += assumption.value.bytes();
     state->assumptions = std::move(assumptions);
     return Plan(std::move(state));

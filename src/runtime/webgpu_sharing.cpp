@@ -51,8 +51,10 @@ void record(const Plan& plan, WGPUCommandEncoder encoder, std::span<const Tensor
             std::span<const Tensor> outputs) {
   const Plan::State& state = plan.state();
   gpu_backend(*state.backend);
-  require(state.assumptions.empty() || std::ranges::none_of(state.assumptions, [](const auto& assumed) { return assumed.computation.has_value(); }),
-          "a plan whose shapes depend on its data cannot be recorded");
+  require(
+      state.assumptions.empty() ||
+          std::ranges::none_of(state.assumptions, [](const auto& assumed) { return assumed.computation.has_value(); }),
+      "a plan whose shapes depend on its data cannot be recorded");
   require(encoder != nullptr, "the WGPUCommandEncoder is null");
   std::vector<Binding> bindings(state.inputs.size() + state.outputs.size());
   state.bind(inputs, outputs, bindings.data());

@@ -38,7 +38,7 @@ void store_words(Lines& lines, const Storage& storage, std::string_view vector, 
     const std::string value =
         storage.chunk == 1 ? chunk[0] : fmt::format("vec{}({})", storage.chunk, fmt::join(chunk, ", "));
     lines.add(guarded ? fmt::format("store_word({}, {});", index, value)
-                                    : fmt::format("{}[{}] = {};", storage.name, index, value));
+                      : fmt::format("{}[{}] = {};", storage.name, index, value));
   }
 }
 
@@ -117,7 +117,8 @@ void fail_to_fit(const Target& target, std::int64_t bytes) {
 
 bool has_aligned_rows(const Operand& operand, int width) {
   const auto aligned = [&](std::int64_t count) { return count % width == 0; };
-  return operand.strides.back() == 1 && aligned(operand.offset) && std::all_of(operand.strides.begin(), operand.strides.end() - 1, aligned);
+  return operand.strides.back() == 1 && aligned(operand.offset) &&
+         std::all_of(operand.strides.begin(), operand.strides.end() - 1, aligned);
 }
 
 Storage bind_operand(Shader& shader, const std::string& name, const Operand& operand, Extent extent, int width) {
@@ -127,12 +128,15 @@ Storage bind_operand(Shader& shader, const std::string& name, const Operand& ope
   const std::int64_t limit = shader.target().binding_limit / binding_alignment * binding_alignment;
   const std::int64_t in_window = limit / static_cast<std::int64_t>(size_of(operand.dtype));
   const std::int64_t origin = low / binding_alignment * binding_alignment;
-  if (high - origin >= most_table_windows * in_window) fail_to_fit(shader.target(), window_bytes(operand.dtype, {low, high}));
+  if (high - origin >= most_table_windows * in_window)
+    fail_to_fit(shader.target(), window_bytes(operand.dtype, {low, high}));
   Lines lines;
-  lines.let("at", fmt::format("min(offset, {}) + {}", shader.uniform(name + "_last", high - low), shader.uniform(name + "_low", low - origin)));
+  lines.let("at", fmt::format("min(offset, {}) + {}", shader.uniform(name + "_last", high - low),
+                              shader.uniform(name + "_low", low - origin)));
   for (std::int64_t first = origin, k = 0; first <= high; first += in_window, ++k) {
     const std::string window = fmt::format("{}_window{}", name, k);
-    const Storage storage = shader.bind(window, operand.buffer, operand.dtype, {first, std::min(first + in_window - 1, high)}, 1, false);
+    const Storage storage =
+        shader.bind(window, operand.buffer, operand.dtype, {first, std::min(first + in_window - 1, high)}, 1, false);
     const bool last = first + in_window > high;
     if (!last) lines.add(fmt::format("if (at < {}) {{", shader.uniform(window + "_end", first + in_window - origin)));
     const std::string index = k == 0 ? "at" : fmt::format("at - u.{}_window{}_end", name, k - 1);
@@ -204,7 +208,8 @@ Texts load_vector(Lines& lines, const std::string& name, const Storage& storage,
   return elements;
 }
 
-void store_vector(Lines& lines, const Shader& shader, const Storage& storage, std::string_view vector, const Texts& elements) {
+void store_vector(Lines& lines, const Shader& shader, const Storage& storage, std::string_view vector,
+                  const Texts& elements) {
   store_words(lines, storage, vector, elements, shader.target().loose);
 }
 

@@ -52,7 +52,8 @@ struct Dispatch {
   std::vector<IndexCheck> checks;
 };
 
-// Variants: map.table, map.tiles, and map.vectors, map.ragged and map.elements, each with "+runs" if invocations take several.
+// Variants: map.table, map.tiles, and map.vectors, map.ragged and map.elements, each with "+runs" if invocations take
+// several.
 void add_dispatches(const Map& map, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
 // Variants: reduce.vectors, reduce.rows and reduce.columns, each in parts if forced with "+parts" or
 // where it pays, and then followed by reduce.merge. Adds a scratch buffer to the graph for the parts' states.

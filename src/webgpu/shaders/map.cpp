@@ -58,7 +58,8 @@ Layout layout_for(const Map& map, bool whole, std::string_view forced) {
   const auto size = static_cast<int>(size_of(to.dtype));
   int width = width_for(elements);
   int dividing = std::gcd(width, static_cast<int>(row % width));
-  const std::optional<std::size_t> tiled_axis = whole && !forced.starts_with("map.") ? transposed_axis(elements) : std::nullopt;
+  const std::optional<std::size_t> tiled_axis =
+      whole && !forced.starts_with("map.") ? transposed_axis(elements) : std::nullopt;
   if (!map.fills_densely()) {
     // Runs end with their rows, and a narrow element that shares its word is stored by itself.
     while (dividing > 1 && !has_aligned_rows(to, dividing)) dividing /= 2;
@@ -82,11 +83,14 @@ std::int64_t vector_step_for(const Map& map, const Layout& layout, std::int64_t 
   const Elements& elements = map.elements;
   std::int64_t period = 1;
   for (const Operand& operand : elements.operands) {
-    if (!is_dense(elements.shape, operand.strides)) period = std::max(period, period_of(elements.shape, operand.strides));
+    if (!is_dense(elements.shape, operand.strides))
+      period = std::max(period, period_of(elements.shape, operand.strides));
   }
   const std::int64_t step = round_up(ceil_div(vectors, shared_runs), period / std::gcd(period, layout.width));
   const bool pays = vectors >= fewest_vectors_to_share || forced.ends_with("+runs");
-  return period > 1 && pays && map.fills_densely() && !layout.tiled_axis && step * (shared_runs - 1) < vectors ? step : vectors;
+  return period > 1 && pays && map.fills_densely() && !layout.tiled_axis && step * (shared_runs - 1) < vectors
+             ? step
+             : vectors;
 }
 
 // Declares the uniforms of map_tiles.wgsl, and returns the number of workgroups.
@@ -101,11 +105,14 @@ std::int64_t declare_tiles(Shader& shader, const Shape& shape, std::size_t axis,
   return element_count(std::span(shape).first(axis)) * between * ceil_div(across, 8) * ceil_div(shape[axis], 32);
 }
 
-void store_strided(Shader& shader, Lines& lines, const Map& map, Range range, Loader& loader, Loader::Run& run, const Texts& results) {
+void store_strided(Shader& shader, Lines& lines, const Map& map, Range range, Loader& loader, Loader::Run& run,
+                   const Texts& results) {
   const Operand& to = map.destination;
   const int width = static_cast<int>(results.size());
-  const Storage storage = bind_destination(shader, "outputs", to.buffer, to.dtype, extent_of(map.elements, to, range), width);
-  const std::string offset = shader.uniform("output_start", to.offset - storage.first) + loader.indexer().terms(to, loader.coordinates(run, 0));
+  const Storage storage =
+      bind_destination(shader, "outputs", to.buffer, to.dtype, extent_of(map.elements, to, range), width);
+  const std::string offset = shader.uniform("output_start", to.offset - storage.first) +
+                             loader.indexer().terms(to, loader.coordinates(run, 0));
   store_exactly(lines, storage, fmt::format("({}) / {}u", offset, width), results);
 }
 
@@ -123,17 +130,22 @@ Dispatch map_dispatch(const Map& map, const Target& target, Range range) {
   std::vector<Texts> columns(elements.operands.size());
   Texts conditions;
   for (int index = 0; index < (step < vectors ? shared_runs : 1); ++index) {
-    Loader::Run& run = runs.emplace_back(Loader::Run{loads, fmt::format("run{}", index), index == 0 ? "vector" : fmt::format("vector + {}u * u.vector_step", index)});
+    Loader::Run& run =
+        runs.emplace_back(Loader::Run{loads, fmt::format("run{}", index),
+                                      index == 0 ? "vector" : fmt::format("vector + {}u * u.vector_step", index)});
     for (std::size_t k = 0; k < columns.size(); ++k) {
       const bool repeats = index > 0 && !is_dense(elements.shape, elements.operands[k].strides);
-      std::ranges::move(repeats ? Texts(columns[k].begin(), columns[k].begin() + width) : loader.load(k, run), std::back_inserter(columns[k]));
+      std::ranges::move(repeats ? Texts(columns[k].begin(), columns[k].begin() + width) : loader.load(k, run),
+                        std::back_inserter(columns[k]));
     }
-    for (int i = 0; i < width; ++i) conditions.push_back(fmt::format("({}) * {}u + {}u < u.end_position", run.vector, width, i));
+    for (int i = 0; i < width; ++i)
+      conditions.push_back(fmt::format("({}) * {}u + {}u < u.end_position", run.vector, width, i));
   }
 
   Lines body;
   Texts results;
-  for (int i = 0; layout.table && i < width; ++i) results.push_back(body.let(fmt::format("y{}", i), fmt::format("look_up({})", columns[0][i])));
+  for (int i = 0; layout.table && i < width; ++i)
+    results.push_back(body.let(fmt::format("y{}", i), fmt::format("look_up({})", columns[0][i])));
   if (!layout.table) results = apply_tape(shader, body, "element", elements, columns, conditions);
 
   if (map.fills_densely()) {
@@ -151,18 +163,27 @@ Dispatch map_dispatch(const Map& map, const Target& target, Range range) {
   shader.uniform("first_vector", range.first / width);
   shader.uniform("vector_step", step);
   shader.uniform("end_position", range.end);
-  const std::int64_t groups = layout.tiled_axis ? declare_tiles(shader, elements.shape, *layout.tiled_axis, width) : ceil_div(step, workgroup_size);
-  const std::string_view name = layout.table ? "table" : layout.tiled_axis ? "tiles" : std::array{"vectors", "ragged", "elements"}[static_cast<int>(layout.fit)];
+  const std::int64_t groups = layout.tiled_axis ? declare_tiles(shader, elements.shape, *layout.tiled_axis, width)
+                                                : ceil_div(step, workgroup_size);
+  const std::string_view name = layout.table ? "table"
+                                : layout.tiled_axis
+                                    ? "tiles"
+                                    : std::array{"vectors", "ragged", "elements"}[static_cast<int>(layout.fit)];
   return std::move(shader).finish(fmt::format("map.{}{}", name, runs.size() > 1 ? "+runs" : ""),
-                                  layout.table ? table_skeleton : layout.tiled_axis ? tiles_skeleton : plain_skeleton,
-                                  {{"width", std::to_string(width)}, {"loads", loads.text()}, {"body", body.text()}}, groups);
+                                  layout.table        ? table_skeleton
+                                  : layout.tiled_axis ? tiles_skeleton
+                                                      : plain_skeleton,
+                                  {{"width", std::to_string(width)}, {"loads", loads.text()}, {"body", body.text()}},
+                                  groups);
 }
 
 // The operand or destination that needs the largest binding for a range, and its bytes.
 std::pair<const Operand*, std::int64_t> largest_window(const Map& map, Range range) {
-  std::pair largest{&map.destination, window_bytes(map.destination.dtype, extent_of(map.elements, map.destination, range))};
+  std::pair largest{&map.destination,
+                    window_bytes(map.destination.dtype, extent_of(map.elements, map.destination, range))};
   for (const Operand& operand : map.elements.operands) {
-    const std::int64_t bytes = operand.is_plain() ? window_bytes(operand.dtype, extent_of(map.elements, operand, range)) : 0;
+    const std::int64_t bytes =
+        operand.is_plain() ? window_bytes(operand.dtype, extent_of(map.elements, operand, range)) : 0;
     if (bytes > largest.second) largest = {&operand, bytes};
   }
   return largest;
@@ -196,7 +217,9 @@ void add_dispatches(const Map& map, Graph& graph, const Target& target, std::vec
   const Range all{0, map.elements.size()};
   const auto [widest, bytes] = largest_window(map, all);
   std::vector<Range> ranges;
-  if (split_range(map, target, all, static_cast<int>(std::bit_width(static_cast<std::uint64_t>(bytes / target.binding_limit))) + 2, ranges)) {
+  if (split_range(map, target, all,
+                  static_cast<int>(std::bit_width(static_cast<std::uint64_t>(bytes / target.binding_limit))) + 2,
+                  ranges)) {
     for (const Range range : ranges) dispatches.push_back(map_dispatch(map, target, range));
     return;
   }

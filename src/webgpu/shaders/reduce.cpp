@@ -46,7 +46,8 @@ struct Stage {
       bytes = std::max(bytes, window_bytes(reduce.epilogue.dtype(), {outputs.first, outputs.end - 1}));
     if (reads_states()) return bytes;
     for (const Operand& operand : reduce.elements.operands) {
-      if (operand.is_plain()) bytes = std::max(bytes, window_bytes(operand.dtype, extent_of(operand, outputs, part_range)));
+      if (operand.is_plain())
+        bytes = std::max(bytes, window_bytes(operand.dtype, extent_of(operand, outputs, part_range)));
     }
     return bytes;
   }
@@ -140,7 +141,8 @@ class ReduceShader {
     for (std::size_t i = 0; i < elements.operands.size(); ++i) {
       const Operand& operand = elements.operands[i];
       const bool changes = std::any_of(operand.strides.begin() + reduce_.kept, operand.strides.end(), std::identity());
-      inputs.push_back(bind_operand(shader_, fmt::format("element_x{}", i), operand, stage_.extent_of(operand, outputs_, parts_), changes ? width : 1));
+      inputs.push_back(bind_operand(shader_, fmt::format("element_x{}", i), operand,
+                                    stage_.extent_of(operand, outputs_, parts_), changes ? width : 1));
       const std::string start = shader_.uniform(fmt::format("x{}_start", i), operand.offset - inputs[i].first);
       const std::string row = bounds_.let(fmt::format("row{}", i), start + kept.terms(operand, place));
       if (!changes) unchanging[i] = load_element(bounds_, fmt::format("x{}", i), inputs[i], row);
@@ -161,7 +163,8 @@ class ReduceShader {
         const std::string name = fmt::format("x{}_{}", i, k);
         const Texts loaded =
             width > 1 ? load_vector(loads_, name, inputs[i], step, width)
-                      : Texts{load_element(loads_, name, inputs[i], fmt::format("row{}{}", i, folded.terms(elements.operands[i], along)))};
+                      : Texts{load_element(loads_, name, inputs[i],
+                                           fmt::format("row{}{}", i, folded.terms(elements.operands[i], along)))};
         for (int j = 0; j < width; ++j) arguments[j][i] = loaded[j];
       }
       Texts statements;

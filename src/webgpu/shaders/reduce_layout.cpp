@@ -27,8 +27,8 @@ bool has_vectors(const Reduce& reduce) {
   const auto count = [&](std::int64_t stride) {
     return std::ranges::count(elements.operands, stride, [](const Operand& operand) { return operand.strides.back(); });
   };
-  return std::ranges::all_of(elements.operands, &Operand::is_plain) && std::ssize(elements.shape) == reduce.kept + 1 && count(1) == 1 &&
-         count(0) + 1 == std::ssize(elements.operands);
+  return std::ranges::all_of(elements.operands, &Operand::is_plain) && std::ssize(elements.shape) == reduce.kept + 1 &&
+         count(1) == 1 && count(0) + 1 == std::ssize(elements.operands);
 }
 
 Variant variant_for(const Reduce& reduce, std::string_view forced) {

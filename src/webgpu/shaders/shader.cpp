@@ -72,10 +72,13 @@ Storage Shader::bind(std::string name, int buffer, DType dtype, Extent extent, i
   const std::int64_t offset = window_offset(dtype, extent);
   const std::int64_t bytes =
       target_.loose ? round_up((extent.high + 1) * size, 4) - offset : window_bytes(dtype, extent);
-  const int chunk = width == 0 ? 0 : target_.loose ? 1 : static_cast<int>(std::clamp<std::int64_t>(width * size / 4, 1, 4));
+  const int chunk = width == 0      ? 0
+                    : target_.loose ? 1
+                                    : static_cast<int>(std::clamp<std::int64_t>(width * size / 4, 1, 4));
   const Window window{buffer, offset, bytes, writable || target_.loose};
   for (std::size_t i = 0; i < storages_.size(); ++i) {
-    if (dispatch_.windows[i] == window && storages_[i].chunk == chunk && !writable) return {storages_[i].name, dtype, offset / size, chunk};
+    if (dispatch_.windows[i] == window && storages_[i].chunk == chunk && !writable)
+      return {storages_[i].name, dtype, offset / size, chunk};
   }
   dispatch_.windows.push_back(window);
   const std::string type = chunk == 0 ? "atomic<u32>" : chunk == 1 ? "u32" : fmt::format("vec{}<u32>", chunk);

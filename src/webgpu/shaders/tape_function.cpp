@@ -76,8 +76,9 @@ void declare_tape(Shader& shader, const std::string& name, const Tape& tape) {
       value = from_raw(fmt::format("raw{}", i), step.dtype);
     } else if (step.kind == Step::Kind::check) {
       const auto size = std::get<std::int64_t>(tape.scalars[step.source]);
-      const std::string checked = fmt::format("check_index({}, {}, {})", between_lanes(arguments[0], tape.steps[step.arguments[0]].dtype, DType::int64),
-                                              shader.uniform(fmt::format("{}_scalar{}", name, step.source), size), shader.add_check(step.name, size));
+      const std::string checked = fmt::format(
+          "check_index({}, {}, {})", between_lanes(arguments[0], tape.steps[step.arguments[0]].dtype, DType::int64),
+          shader.uniform(fmt::format("{}_scalar{}", name, step.source), size), shader.add_check(step.name, size));
       value = between_lanes(checked, DType::uint32, step.dtype);
     } else if (step.kind == Step::Kind::load) {
       parameters[step.source] = fmt::format("x{}: {}", step.source, raw_type(step.dtype));
@@ -99,8 +100,10 @@ void declare_tape(Shader& shader, const std::string& name, const Tape& tape) {
   // A plain copy never passes through a float, which might not keep a NaN's bits.
   const Step& last = tape.steps.back();
   std::string result = to_raw(fmt::format("t{}", tape.steps.size() - 1), tape.dtype());
-  if (last.kind == Step::Kind::load) result = last.arguments.empty() ? "x0" : fmt::format("raw{}", tape.steps.size() - 1);
-  shader.declare(fmt::format("fn {}({}) -> {} {{\n{}  return {};\n}}\n", name, list, raw_type(tape.dtype()), body, result));
+  if (last.kind == Step::Kind::load)
+    result = last.arguments.empty() ? "x0" : fmt::format("raw{}", tape.steps.size() - 1);
+  shader.declare(
+      fmt::format("fn {}({}) -> {} {{\n{}  return {};\n}}\n", name, list, raw_type(tape.dtype()), body, result));
 }
 
 }  // namespace opkiln::webgpu
