@@ -15,7 +15,8 @@ constexpr int max_threads = 1024;
 
 class KernelSequence : public Executable {
  public:
-  KernelSequence(Graph graph, const Machine& machine) : graph_(std::move(graph)) {
+  KernelSequence(Graph graph, Machine machine) : graph_(std::move(graph)) {
+    machine.buffers = graph_.buffers;
     for (const Primitive& primitive : graph_.primitives) {
       kernels_.push_back(std::visit([&](const auto& each) { return compile(each, machine); }, primitive));
     }
@@ -106,7 +107,9 @@ class CpuBackend : public Backend {
         machine_{kernels_for(target), threads_, variant_} {}
 
   const DeviceInfo& info() const override { return info_; }
-  Preferences preferences() const override { return {.hoist_broadcasts = true}; }
+  Preferences preferences() const override {
+    return {.cheap_primitives = true, .longest_fused_row = longest_fused_row};
+  }
 
   std::unique_ptr<Executable> compile(const Graph& graph) override {
     return std::make_unique<KernelSequence>(graph, machine_);

@@ -11,6 +11,7 @@ struct Machine {
   const KernelTable& kernels;
   ThreadPool& threads;
   std::string_view forced_variant;
+  std::span<const Buffer> buffers = {};  // Of the graph.
 };
 
 class Kernel {
@@ -23,10 +24,26 @@ class Kernel {
   virtual Explanation::Kernel explain() const = 0;
 };
 
-// Variants: map.cached and map.streaming.
+// A kernel that a RowGroup can run piece by piece.
+class DivisibleKernel : public Kernel {
+ public:
+  // Writes the outputs from `first` up to `end`, on this thread.
+  virtual void run_part(Addresses addresses, std::int64_t first, std::int64_t end) const = 0;
+};
+
+// Variants: map.cached, map.streaming and map.tiles.
 std::unique_ptr<Kernel> compile(const Map& map, const Machine& machine);
+std::unique_ptr<DivisibleKernel> compile_divisible(const Map& map, const Machine& machine);
+// Null unless the map is a plain transposition.
+std::unique_ptr<Kernel> compile_transposition(const Map& map, const Machine& machine);
 // Variants: reduce.rows and reduce.columns.
 std::unique_ptr<Kernel> compile(const Reduce& reduce, const Machine& machine);
+std::unique_ptr<DivisibleKernel> compile_divisible(const Reduce& reduce, const Machine& machine);
+// Variant: rows.
+std::unique_ptr<Kernel> compile(const RowGroup& group, const Machine& machine);
+
+// A row of float32 and its exponentials then fit in any L2 cache.
+inline constexpr std::int64_t longest_fused_row = 32768;
 
 // The least work to hand to another thread, in elements times passes over them: about a microsecond's worth.
 inline constexpr std::int64_t thread_grain = 16384;

@@ -56,6 +56,9 @@ struct Rows {
 using GatherKernel = void (*)(const Rows& rows, void* out);
 inline constexpr std::size_t gather_overrun = 256;
 
+// Copies rows whose row_stride is 1 to rows that are consecutive, `out_row_stride` elements apart.
+using TransposeFunction = void (*)(const Rows& rows, void* out, std::ptrdiff_t out_row_stride);
+
 // Collects a target's kernels. Its functions are compiled for the baseline, so no target has to instantiate a
 // container.
 class KernelTable {
@@ -70,6 +73,7 @@ class KernelTable {
   GatherKernel gather(DType dtype) const;
 
   GatherKernel gathers[4] = {};  // For elements of 1, 2, 4 and 8 bytes.
+  TransposeFunction transposes[4] = {};
   void (*stream_copy)(const void* in, void* out, std::size_t bytes) = nullptr;
   void (*finish_streaming)() = nullptr;
   // Reads a multiple of 256 bytes and returns a checksum.

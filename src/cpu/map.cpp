@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::int64_t block = 1024;
 
-class MapKernel : public Kernel {
+class MapKernel : public DivisibleKernel {
  public:
   MapKernel(const Map& map, const Machine& machine)
       : program_(map.elements, machine.kernels, block),
@@ -19,33 +19,34 @@ class MapKernel : public Kernel {
         element_bytes_(static_cast<std::int64_t>(size_of(map.elements.tape.dtype()))),
         grain_(ceil_div(thread_grain / block, std::max(program_.passes(), 1))) {
     const std::string_view forced = machine.forced_variant;
-    stream_ = forced == "map.streaming" ||
-              (forced != "map.cached" && static_cast<std::size_t>(size_ * element_bytes_) >= streaming_bytes);
+    const Buffer& output = machine.buffers[destination_.buffer];
+    stream_ = output.role != Buffer::Role::local &&
+              (forced == "map.streaming" || (forced != "map.cached" && output.bytes >= streaming_bytes));
   }
 
   void run(Addresses addresses) const override {
-    // Blocks are shifted to begin on the output's cache lines.
-    std::byte* const out = addresses[destination_.buffer] + destination_.offset * element_bytes_;
-    const auto shift = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(out) % host_alignment) >>
-                       std::countr_zero(static_cast<std::uint64_t>(element_bytes_));
+    const std::int64_t shift = shift_of(addresses);
     machine_.threads.run(ceil_div(size_ + shift, block), grain_, [&](std::int64_t first_block, std::int64_t end_block) {
-      Program::Cursor cursor(program_, addresses, thread_workspace(program_.workspace_bytes()));
-      const std::int64_t end = std::min(end_block * block - shift, size_);
-      for (std::int64_t position = std::max<std::int64_t>(first_block * block - shift, 0); position < end;) {
-        if (!dense_) {
-          position += write_strided(cursor, addresses, position, std::min(end - position, block));
-          continue;
-        }
-        const std::int64_t past_line =
-            (position + shift) & (static_cast<std::int64_t>(host_alignment) / element_bytes_ - 1);
-        const bool whole = program_.is_single_pass() && (past_line == 0 || !stream_);
-        const std::int64_t room = whole ? end - position : block - past_line;
-        const std::int64_t count = program_.next_count(position, std::min(end - position, room));
-        cursor.write(position, count, out + position * element_bytes_, stream_);
-        position += count;
-      }
-      if (stream_) machine_.kernels.finish_streaming();
+      run_part(addresses, std::max<std::int64_t>(first_block * block - shift, 0),
+               std::min(end_block * block - shift, size_));
     });
+  }
+
+  void run_part(Addresses addresses, std::int64_t position, std::int64_t end) const final {
+    Program::Cursor cursor(program_, addresses, thread_workspace(program_.workspace_bytes()));
+    const std::int64_t shift = shift_of(addresses);
+    while (position < end && !dense_)
+      position += write_strided(cursor, addresses, position, std::min(end - position, block));
+    while (position < end) {
+      const std::int64_t past_line = (position + shift) & (line_ - 1);
+      const bool whole = program_.is_single_pass() && (past_line == 0 || !stream_);
+      const std::int64_t count =
+          program_.next_count(position, whole ? end - position : std::min(end - position, block - past_line));
+      cursor.write(position, count, addresses[destination_.buffer] + (destination_.offset + position) * element_bytes_,
+                   stream_);
+      position += count;
+    }
+    if (stream_) machine_.kernels.finish_streaming();
   }
 
   Explanation::Kernel explain() const override {
@@ -55,6 +56,13 @@ class MapKernel : public Kernel {
   }
 
  private:
+  // The elements by which the output starts past a cache line. Blocks are shifted to begin on one.
+  std::int64_t shift_of(Addresses addresses) const {
+    const std::uintptr_t element = reinterpret_cast<std::uintptr_t>(addresses[destination_.buffer]) >>
+                                   std::countr_zero(static_cast<std::uint64_t>(element_bytes_));
+    return (static_cast<std::int64_t>(element) + destination_.offset) & (line_ - 1);
+  }
+
   // Writes some of the next `limit` positions, and returns how many.
   std::int64_t write_strided(Program::Cursor& cursor, Addresses addresses, std::int64_t position,
                              std::int64_t limit) const {
@@ -78,14 +86,21 @@ class MapKernel : public Kernel {
   bool dense_;
   std::int64_t size_;
   std::int64_t element_bytes_;
-  std::int64_t grain_;  // In blocks.
+  std::int64_t line_ = static_cast<std::int64_t>(host_alignment) / element_bytes_;  // Elements in a cache line.
+  std::int64_t grain_;                                                              // In blocks.
   bool stream_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> compile(const Map& map, const Machine& machine) {
+std::unique_ptr<DivisibleKernel> compile_divisible(const Map& map, const Machine& machine) {
   return std::make_unique<MapKernel>(map, machine);
+}
+
+std::unique_ptr<Kernel> compile(const Map& map, const Machine& machine) {
+  std::unique_ptr<Kernel> transposition =
+      machine.forced_variant.starts_with("map.") ? nullptr : compile_transposition(map, machine);
+  return transposition ? std::move(transposition) : compile_divisible(map, machine);
 }
 
 }  // namespace opkiln::cpu

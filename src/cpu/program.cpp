@@ -17,14 +17,15 @@ std::size_t padded(std::size_t bytes) { return round_up(bytes + gather_overrun, 
 
 }  // namespace
 
+std::byte* Workspace::get(std::size_t bytes) {
+  if (bytes > bytes_) memory_ = allocate_host(bytes);
+  bytes_ = std::max(bytes_, bytes);
+  return static_cast<std::byte*>(memory_.get());
+}
+
 std::byte* thread_workspace(std::size_t bytes) {
-  struct Workspace {
-    std::shared_ptr<void> memory;
-    std::size_t bytes = 0;
-  };
   thread_local Workspace workspace;
-  if (bytes > workspace.bytes) workspace = {allocate_host(bytes), bytes};
-  return static_cast<std::byte*>(workspace.memory.get());
+  return workspace.get(bytes);
 }
 
 Program::Program(Elements elements, const KernelTable& kernels, std::int64_t block)

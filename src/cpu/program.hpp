@@ -9,7 +9,18 @@ namespace opkiln::cpu {
 // The address of each of a graph's buffers during a run.
 using Addresses = std::byte* const*;
 
-// Memory for one thread's blocks, aligned to a cache line and valid until that thread asks again.
+// Memory that is kept from one use to the next.
+class Workspace {
+ public:
+  // Aligned to a cache line, and valid until the next call.
+  std::byte* get(std::size_t bytes);
+
+ private:
+  std::shared_ptr<void> memory_;
+  std::size_t bytes_ = 0;
+};
+
+// This thread's workspace for blocks.
 std::byte* thread_workspace(std::size_t bytes);
 
 class Program {

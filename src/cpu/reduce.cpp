@@ -76,7 +76,7 @@ Elements with_columns_last(Elements elements, int kept) {
   return elements;
 }
 
-class ReduceKernel : public Kernel {
+class ReduceKernel : public DivisibleKernel {
  public:
   ReduceKernel(const Reduce& reduce, const Machine& machine, bool columns)
       : machine_(machine),
@@ -101,7 +101,7 @@ class ReduceKernel : public Kernel {
     parts_ = std::max<std::int64_t>(ceil_div(length_, part_length_), 1);
     grain_ = ceil_div(thread_grain,
                       tile_ * std::max<std::int64_t>(std::min(part_length_, length_), 1) * (program_.passes() + 1));
-    arrays_ = 1 + StateArrays::arrays_for(std::max(parts_, part_length_ / unit));
+    arrays_ = 2 + StateArrays::arrays_for(ceil_div(length_, unit));
   }
 
   void run(Addresses addresses) const override {
@@ -124,6 +124,14 @@ class ReduceKernel : public Kernel {
       worker.finish(tile, states_.merge_tree(worker.tree, parts_, tile.count, [&](std::size_t part, States states) {
         saved.copy(states, saved.at(partials, index * parts_ + part), tile.count);
       }));
+    }
+  }
+
+  void run_part(Addresses addresses, std::int64_t first, std::int64_t end) const override {
+    Worker worker(*this, addresses);
+    for (; first < end; first += widest_tile) {
+      const Tile tile{first, std::min(end - first, widest_tile)};
+      worker.finish(tile, worker.fold(tile, 0, length_));
     }
   }
 
@@ -245,6 +253,10 @@ class ReduceKernel : public Kernel {
 };
 
 }  // namespace
+
+std::unique_ptr<DivisibleKernel> compile_divisible(const Reduce& reduce, const Machine& machine) {
+  return std::make_unique<ReduceKernel>(reduce, machine, false);
+}
 
 std::unique_ptr<Kernel> compile(const Reduce& reduce, const Machine& machine) {
   const std::string_view forced = machine.forced_variant;

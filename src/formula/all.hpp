@@ -3,6 +3,7 @@
 #include "formula/activations.hpp"
 #include "formula/arithmetic.hpp"
 #include "formula/logic.hpp"
+#include "formula/normalization.hpp"
 #include "formula/trigonometric.hpp"
 
 namespace opkiln::formula {
@@ -12,6 +13,7 @@ template <class Table>
 void define_formulas(Table& table) {
   define_arithmetic(table);
   define_logic(table);
+  define_normalization(table);
   define_exponentials(table);
   define_trigonometry(table);
   define_activations(table);

@@ -39,6 +39,11 @@ Value Builder::add_buffer(Buffer::Role role, std::size_t index, DType dtype, con
   return {static_cast<int>(graph_.buffers.size()) - 1, dtype, shape, dense_strides(shape)};
 }
 
+bool Builder::fuses_rows(const Value& x, int axis) const {
+  const bool last = element_count(std::span(x.shape).subspan(axis + 1)) == 1;
+  return last && x.strides[axis] == 1 && x.shape[axis] > 1 && x.shape[axis] <= preferences_.longest_fused_row;
+}
+
 Value Builder::input(const TensorType& type) {
   Value value = add_buffer(Buffer::Role::input, graph_.inputs.size(), type.dtype, type.shape);
   if (!type.strides.empty()) value.strides = type.strides;
@@ -53,7 +58,7 @@ Value Builder::constant(const Tensor& tensor) {
 
 Elements Builder::record_elements(const Expr& expression, const Shape& shape, Values& operands) {
   const Materialize materialize = [this](const Expr& part) { return map(part); };
-  const bool hoists = preferences_.hoist_broadcasts && expression.shape() == shape;
+  const bool hoists = preferences_.cheap_primitives && expression.shape() == shape;
   const Expr hoisted = hoists ? hoist_broadcasts(expression, element_count(shape), materialize) : expression;
   Elements elements{.tape = record(limit_operands(hoisted, preferences_.max_operands, materialize), operands)};
   for (Value& operand : operands) {
@@ -128,6 +133,7 @@ Graph Builder::finish(const Values& outputs) && {
     graph_.outputs.push_back({value.dtype, value.shape});
   }
   remove_dead_primitives(graph_);
+  group_rows(graph_, preferences_.longest_fused_row);
   plan_scratch(graph_);
   return std::move(graph_);
 }

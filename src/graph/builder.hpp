@@ -9,9 +9,11 @@ namespace opkiln {
 
 // How a back end likes its graphs.
 struct Preferences {
-  // Compute the part of an expression that is broadcast in a primitive of its own, once, and not at every position.
-  // It pays where a primitive costs little to start.
-  bool hoist_broadcasts = false;
+  // Whether a primitive costs so little to start that several simple ones beat one that does more at each position.
+  // The broadcast parts of an expression are then computed apart, once.
+  bool cheap_primitives = false;
+  // The longest row that a RowGroup may have.
+  std::int64_t longest_fused_row = 0;
   // The most operands that one primitive may load from. Larger expressions are split.
   std::size_t max_operands = 64;
 };
@@ -20,6 +22,10 @@ struct Preferences {
 class Builder {
  public:
   explicit Builder(Preferences preferences = {}) : preferences_(preferences) {}
+
+  const Preferences& preferences() const { return preferences_; }
+  // Whether folds of x along an axis, and the maps between them, will form a RowGroup.
+  bool fuses_rows(const Value& x, int axis) const;
 
   Value input(const TensorType& type);
   Value constant(const Tensor& tensor);

@@ -7,42 +7,79 @@
 namespace opkiln {
 namespace {
 
-const Elements& elements_of(const Primitive& primitive) {
-  return std::visit([](const auto& each) -> const Elements& { return each.elements; }, primitive);
+// What one primitive touches.
+struct Parts {
+  std::vector<const Elements*> elements;
+  std::vector<const Tape*> tapes;
+  std::vector<int> writes;
+
+  void add(const Elements& each, int output) {
+    elements.push_back(&each);
+    tapes.push_back(&each.tape);
+    writes.push_back(output);
+  }
+  void operator()(const Map& map) { add(map.elements, map.destination.buffer); }
+  void operator()(const Reduce& reduce) {
+    add(reduce.elements, reduce.output);
+    tapes.push_back(&reduce.epilogue);
+  }
+  void operator()(const RowGroup& group) {
+    for (const auto& step : group.steps) std::visit(*this, step);
+  }
+};
+
+Parts parts_of(const Primitive& primitive) {
+  Parts parts;
+  std::visit(parts, primitive);
+  return parts;
+}
+
+std::string described(const Elements& elements, std::string_view before, std::string_view after) {
+  std::string text = fmt::format("{}{} over {}{}", before, to_string(elements.tape), elements.shape, after);
+  for (std::size_t i = 0; i < elements.operands.size(); ++i) {
+    const Operand& operand = elements.operands[i];
+    text += fmt::format("; x{} is {} with strides {}", i,
+                        operand.buffer == counting_buffer ? "a coordinate" : name_of(operand.dtype), operand.strides);
+  }
+  return text;
+}
+
+std::string described(const Map& map) { return described(map.elements, "", ""); }
+
+std::string described(const Reduce& reduce) {
+  return described(reduce.elements, fmt::format("{} from axis {} of ", reduce.fold.name, reduce.kept),
+                   reduce.epilogue.steps.size() > 1 ? ", then " + to_string(reduce.epilogue) : "");
+}
+
+std::string described(const RowGroup& group) {
+  std::string text = fmt::format("for {} rows of {}", group.rows, group.length);
+  for (const Primitive& step : steps_of(group)) text += " | " + to_string(step);
+  return text;
 }
 
 }  // namespace
 
+std::vector<Primitive> steps_of(const RowGroup& group) {
+  std::vector<Primitive> steps;
+  for (const auto& step : group.steps) std::visit([&](const auto& each) { steps.emplace_back(each); }, step);
+  return steps;
+}
+
 std::vector<int> reads_of(const Primitive& primitive) {
   std::vector<int> buffers;
-  for (const Operand& operand : elements_of(primitive).operands) {
-    if (operand.buffer != counting_buffer) buffers.push_back(operand.buffer);
+  for (const Elements* elements : parts_of(primitive).elements) {
+    for (const Operand& operand : elements->operands) {
+      if (operand.buffer != counting_buffer) buffers.push_back(operand.buffer);
+    }
   }
   return buffers;
 }
 
-std::vector<int> writes_of(const Primitive& primitive) {
-  if (const auto* map = std::get_if<Map>(&primitive)) return {map->destination.buffer};
-  return {std::get<Reduce>(primitive).output};
-}
-
-std::vector<const Tape*> tapes_of(const Primitive& primitive) {
-  std::vector<const Tape*> tapes = {&elements_of(primitive).tape};
-  if (const auto* reduce = std::get_if<Reduce>(&primitive)) tapes.push_back(&reduce->epilogue);
-  return tapes;
-}
+std::vector<int> writes_of(const Primitive& primitive) { return parts_of(primitive).writes; }
+std::vector<const Tape*> tapes_of(const Primitive& primitive) { return parts_of(primitive).tapes; }
 
 std::string to_string(const Primitive& primitive) {
-  const Elements& elements = elements_of(primitive);
-  std::string text = fmt::format("{} over {}", to_string(elements.tape), elements.shape);
-  if (const auto* reduce = std::get_if<Reduce>(&primitive)) {
-    text = fmt::format("{} from axis {} of {}", reduce->fold.name, reduce->kept, text);
-    if (reduce->epilogue.steps.size() > 1) text += fmt::format(", then {}", to_string(reduce->epilogue));
-  }
-  for (std::size_t i = 0; i < elements.operands.size(); ++i) {
-    text += fmt::format("; x{} is {} with strides {}", i, elements.operands[i].dtype, elements.operands[i].strides);
-  }
-  return text;
+  return std::visit([](const auto& each) { return described(each); }, primitive);
 }
 
 bool can_run_in_place(const Graph& graph, int input, int output) {

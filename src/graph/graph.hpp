@@ -10,7 +10,8 @@
 namespace opkiln {
 
 struct Buffer {
-  enum class Role { input, output, constant, scratch };
+  // A local buffer lives within one RowGroup, whose back end finds room for the rows that it is working on.
+  enum class Role { input, output, constant, scratch, local };
 
   Role role;
   // Into the run's inputs or outputs, or the graph's constants or scratch slots.
@@ -71,7 +72,19 @@ struct Reduce {
   std::int64_t length() const { return element_count(std::span(elements.shape).subspan(kept)); }
 };
 
-using Primitive = std::variant<Map, Reduce>;
+// Steps that can run a few rows at a time, while those are in cache or in registers: softmax and the norms. Each step
+// has `rows` * `length` positions, or is a map with one for each row, and reads from earlier steps only its own row.
+// Running the steps one after another gives the same.
+struct RowGroup {
+  std::vector<std::variant<Map, Reduce>> steps;
+  std::int64_t rows;
+  std::int64_t length;
+};
+
+using Primitive = std::variant<Map, Reduce, RowGroup>;
+
+// A group's steps as primitives of their own.
+std::vector<Primitive> steps_of(const RowGroup& group);
 
 // The buffers that a primitive reads, and those that it writes.
 std::vector<int> reads_of(const Primitive& primitive);

@@ -8,6 +8,10 @@ namespace opkiln {
 // Drops the primitives that no output depends on.
 void remove_dead_primitives(Graph& graph);
 
+// Makes a RowGroup of each run of primitives that starts with a fold along rows of up to `longest_row`, and goes on
+// over the same rows.
+void group_rows(Graph& graph, std::int64_t longest_row);
+
 // Gives each scratch buffer a slot, reusing those whose last reader has run. A primitive never writes a slot that it
 // reads, which WebGPU would refuse.
 void plan_scratch(Graph& graph);

@@ -1,70 +1,129 @@
-#include "ops/elementwise.hpp"
+// Operators that scale a tensor by its own statistics.
+#include <algorithm>
+#include <cmath>
+
 #include "ops/norms.hpp"
+#include "ops/table.hpp"
 
 namespace opkiln {
 namespace {
 
-// Each version of BatchNormalization asks for training in its own way.
-bool is_training(Node& node) {
-  if (node.version() >= 14) return node.integer("training_mode") != 0;
-  if (node.has("is_test")) return node.integer("is_test") == 0;
-  return node.wanted_outputs() > 1;
+// The type that stash_type gives the statistics that are outputs. They are always computed in at least float32.
+DType stash_type(Node& node) {
+  const DType dtype = dtype_from_onnx(node.find<std::int64_t>("stash_type").value_or(1));
+  require(is_float(dtype), "stash_type is {}, but must be a float type", dtype);
+  return dtype;
 }
 
-Values batch_normalization(Node& node) {
+Axes trailing_axes(Node& node) {
+  const int rank = node.input(0).rank();
+  return axes_from(checked_axis(node.integer("axis"), rank), rank);
+}
+
+Value broadcast_input(Node& node, std::size_t index) {
+  const Value& value = node.input(index);
+  in_context(node.input_name(index), [&] { value.broadcast_to(node.input(0).shape); });
+  return value;
+}
+
+Values layer_normalization(Node& node) {
   Builder& builder = node.builder();
-  const Shape& shape = node.input(0).shape;
-  require(!shape.empty(), "X is a scalar, but needs a batch axis");
-  // A vector is a batch with one channel.
-  const Value x = shape.size() == 1 ? node.input(0).unsqueezed(1) : node.input(0);
-
-  // With spatial = 0, every feature has statistics of its own. Before version 7 it still shared its channel's scale.
-  const bool spatial = node.find<std::int64_t>("spatial").value_or(1) != 0;
-  const bool per_feature = !spatial && (node.version() >= 7 || node.input(1).rank() > 1);
-  const Shape expected(x.shape.begin() + 1, per_feature ? x.shape.end() : x.shape.begin() + 2);
-  Shape aligned = expected;
-  aligned.resize(x.rank() - 1, 1);
-
-  DType lane = lane_of(x.dtype);
-  const double epsilon = node.real("epsilon");
-  bool keep = reaches_subnormals(x.dtype) || reaches_subnormals(epsilon);
-  Values parameters;
-  for (std::size_t i = 1; i < 5; ++i) {
-    const Value& parameter = node.input(i);
-    require(parameter.shape == expected, "{} has shape {}, but X of shape {} needs {}", node.input_name(i),
-            parameter.shape, shape, expected);
-    parameters.push_back(builder.reshape(parameter, aligned));
-    if (parameter.dtype == DType::float64) lane = DType::float64;
-    // A float16 result depends on a subnormal parameter only through a variance that epsilon does not outweigh.
-    keep |= reaches_subnormals(parameter.dtype) && epsilon < 1e-30;
-  }
-  const auto widened = [&](const Value& value) { return Expr(value).to(lane); };
-  const auto normalize = [&](const Value& mean, const Value& variance) {
-    const Expr inverse_deviation = formula_of("rsqrt", {widened(variance) + epsilon});
-    const Expr y = formula_of("standardize", {widened(x), mean, inverse_deviation, parameters[0], parameters[1]});
-    return builder.reshape(builder.map(y.keeping_subnormals(keep).to(x.dtype)), shape);
-  };
-
-  const double momentum = node.real("momentum");
-  if (!is_training(node)) return {normalize(parameters[2], parameters[3])};
-  if (!spatial && !per_feature) unsupported("training with spatial = 0 needs a mean and a variance for every feature");
-
-  Axes axes = axes_from(per_feature ? x.rank() : 2, x.rank());
-  axes.insert(axes.begin(), 0);
-  const auto [mean, variance] = moments(builder, widened(x), axes, Subnormals{keep});
-  const DType dtype = parameters[2].dtype;
-  const auto statistic = [&](const Expr& value) {
-    return builder.reshape(builder.map(value.keeping_subnormals(reaches_subnormals(dtype)).to(dtype)), expected);
-  };
-  const auto running = [&](const Value& before, const Value& batch) {
-    return statistic(widened(before) * momentum + Expr(batch) * (1 - momentum));
-  };
-  Values outputs = {normalize(mean, variance), running(parameters[2], mean), running(parameters[3], variance)};
-  if (node.version() < 14) outputs.insert(outputs.end(), {statistic(mean), statistic(variance)});
+  const Value& x = node.input(0);
+  const Axes axes = trailing_axes(node);
+  const DType lane = lane_of(x.dtype);
+  const Value center = mean(builder, x, axes, lane);
+  const Value inverse = inverse_deviation(builder, Expr(x) - center, x.dtype, axes, node.real("epsilon"));
+  const Value scale = broadcast_input(node, 1);
+  const Expr bias = node.has_input(2) ? Expr(broadcast_input(node, 2)) : Expr(-0.0);
+  Expr y = formula_of("standardize", {x, center, inverse, scale, bias});
+  // The specification's function body applies the scale and the bias in the tensor's own type.
+  if (x.dtype != lane) y = (((Expr(x) - center) * inverse).to(x.dtype) * scale).to(x.dtype) + bias;
+  Values outputs = {builder.map(y.to(x.dtype))};
+  const DType stash = stash_type(node);
+  if (node.wanted_outputs() > 1)
+    outputs.insert(outputs.end(), {builder.map(Expr(center).to(stash)), builder.map(Expr(inverse).to(stash))});
   return outputs;
 }
 
-const OperatorFamily family([]() -> OperatorTable { return {{"BatchNormalization", batch_normalization}}; });
+Values rms_normalization(Node& node) {
+  Builder& builder = node.builder();
+  const Value& x = node.input(0);
+  const Value inverse = inverse_deviation(builder, x, x.dtype, trailing_axes(node), node.real("epsilon"));
+  const Value scale = broadcast_input(node, 1);
+  const DType lane = scale.dtype == DType::float64 ? scale.dtype : lane_of(x.dtype);
+  Values outputs = {builder.map((Expr(x).to(lane) * inverse * scale).to(scale.dtype))};
+  const DType stash = stash_type(node);
+  if (node.wanted_outputs() > 1) outputs.push_back(builder.map(Expr(inverse).to(stash)));
+  return outputs;
+}
+
+// Normalises each group of channels. The scale and the bias have `parameters` elements: one for a group or a channel.
+Value normalize_groups(Node& node, std::int64_t groups, std::int64_t parameters) {
+  Builder& builder = node.builder();
+  const Shape& shape = node.input(0).shape;
+  const Value x =
+      builder.reshape(node.input(0), {shape[0], groups, shape[1] / groups, element_count(std::span(shape).subspan(2))});
+  const auto parameter = [&](std::size_t index) {
+    require(node.input(index).shape == Shape{parameters}, "{} has shape {}, but must have {} elements",
+            node.input_name(index), node.input(index).shape, parameters);
+    return builder.reshape(node.input(index), {groups, parameters / groups, 1});
+  };
+  const Value center = mean(builder, x, {2, 3}, lane_of(x.dtype));
+  const Value inverse = inverse_deviation(builder, Expr(x) - center, x.dtype, {2, 3}, node.real("epsilon"));
+  return builder.reshape(
+      builder.map(formula_of("standardize", {x, center, inverse, parameter(1), parameter(2)}).to(x.dtype)), shape);
+}
+
+std::int64_t channels_of(const Value& x) {
+  require(x.rank() >= 2 && x.shape[1] > 0, "the input has shape {}, but needs a batch axis and some channels", x.shape);
+  return x.shape[1];
+}
+
+Values instance_normalization(Node& node) {
+  const std::int64_t channels = channels_of(node.input(0));
+  return {normalize_groups(node, channels, channels)};
+}
+
+Values group_normalization(Node& node) {
+  const std::int64_t channels = channels_of(node.input(0));
+  const std::int64_t groups = node.integer("num_groups");
+  require(groups > 0 && channels % groups == 0, "{} channels do not divide into {} groups", channels, groups);
+  stash_type(node);
+  return {normalize_groups(node, groups, node.version() < 21 ? groups : channels)};
+}
+
+Values lp_normalization(Node& node) {
+  const Value& x = node.input(0);
+  const std::int64_t p = node.integer("p");
+  require(p == 1 || p == 2, "p is {}, but must be 1 or 2", p);
+  const Value norm = lp_norm(node.builder(), x, {checked_axis(node.integer("axis"), x.rank())}, static_cast<double>(p),
+                             lane_of(x.dtype));
+  return {node.builder().map((Expr(x) / formula_of("where", {norm, norm, 1})).to(x.dtype))};
+}
+
+Values mean_variance_normalization(Node& node) {
+  Builder& builder = node.builder();
+  const Value& x = node.input(0);
+  Axes axes = checked_axes(node.find<Shape>("axes").value(), x.rank());
+  std::ranges::sort(axes);
+  const Expr centred = Expr(x) - mean(builder, x, axes, lane_of(x.dtype));
+  const double root = std::sqrt(static_cast<double>(length_over(x.shape, axes)));
+  // The specification's function body adds this to the deviation itself.
+  const Value inverse =
+      builder.reduce({"euclidean_norm"}, centred, axes, [&](const Expr& norm) { return 1 / (norm / root + 1e-9); });
+  return {builder.map((centred * inverse).to(x.dtype))};
+}
+
+const OperatorFamily family([]() -> OperatorTable {
+  return {
+      {"GroupNormalization", group_normalization},
+      {"InstanceNormalization", instance_normalization},
+      {"LayerNormalization", layer_normalization},
+      {"LpNormalization", lp_normalization},
+      {"MeanVarianceNormalization", mean_variance_normalization},
+      {"RMSNormalization", rms_normalization},
+  };
+});
 
 }  // namespace
 }  // namespace opkiln

@@ -143,6 +143,8 @@ void run_primitive(const Reduce& reduce, Memory& memory) {
   }
 }
 
+void run_primitive(const RowGroup& /*group*/, Memory& /*memory*/) { unsupported("the reference asks for no groups"); }
+
 class Loops : public Executable {
  public:
   explicit Loops(Graph graph) : graph_(std::move(graph)) {}

@@ -71,6 +71,18 @@ double floored_remainder(double a, double b) {
 int shift_count(Exact count) { return count < 0 || count > 64 ? 64 : static_cast<int>(count); }
 
 const std::map<std::string_view, Expression> expressions = {
+    // Steps of softmax, the norms and ArgMax.
+    {"exp_below", reals([](double x, double top) { return std::exp(x - top); })},
+    {"index_if_extreme",
+     [](const Number* x, DType lane) {
+       const bool found = x[0] == x[1] || std::isnan(to_double(x[0]));
+       return found ? x[2] : convert(is_float(lane) ? 0x1p127 : INFINITY, lane);
+     }},
+    {"inverse_deviation", reals([](double deviation, double epsilon) {
+       return 1 /
+              (epsilon < 0 ? std::sqrt(deviation * deviation + epsilon) : std::hypot(deviation, std::sqrt(epsilon)));
+     })},
+
     // Arithmetic and rounding.
     {"abs", numbers([](double x) { return std::abs(x); }, [](Exact x) { return x < 0 ? -x : x; })},
     {"add", numbers([](auto a, auto b) { return a + b; })},

@@ -24,7 +24,7 @@ std::vector<Dispatch> generate_dispatches(Graph& graph, const Target& target) {
     const std::size_t first = dispatches.size();
     std::visit(
         [&](const auto& each) {
-          check_fits(each.elements.size());
+          if constexpr (requires { each.elements; }) check_fits(each.elements.size());
           add_dispatches(each, graph, target, dispatches);
         },
         primitive);

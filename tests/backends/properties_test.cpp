@@ -1,6 +1,8 @@
 // Every kernel variant on every target against the reference, over seeded shapes, tails and alignments.
 #include <rapidcheck.h>
 
+#include <numeric>
+
 #include "core/shape.hpp"
 #include "support/devices.hpp"
 #include "support/graphs.hpp"
@@ -159,6 +161,35 @@ TEST_P(Property, MapOverAnyBroadcastAndTransposition) {
       return builder.map((Expr(in[0].permuted(order)) - in[1]).to(dtype));
     };
     close(run_graph(device(), inputs, build), run_graph(reference(), inputs, build), 0);
+  });
+}
+
+TEST_P(Property, RowGroups) {
+  holds(100, 12, [] {
+    Random random(any(0, 1000));
+    const Tensor x = uniform(any_float(), any_shape(1, 3), -8, 8, random);
+    RC_PRE(x.size() > 0);
+    const Operator softmax{"Softmax"};
+    const Operator rms{"RMSNormalization", {{"epsilon", 0.5}}};
+    const std::int64_t which = any(0, 2);
+    if (which == 0) agrees(softmax, {x}, 32);
+    if (which == 1) agrees(rms, {x, uniform(x.dtype(), {x.shape().back()}, -1, 1, random)}, 16);
+    if (which == 2) agrees({"ArgMax", {{"axis", -1}, {"select_last_index", any(0, 1)}}}, {x}, 0);
+  });
+}
+
+TEST_P(Property, CopiesBetweenViews) {
+  holds(150, 20, [] {
+    using enum DType;
+    Random random(any(0, 1000));
+    const Tensor x = random_bits(any_of({uint8, int16, int32, int64}), any_shape(1, 4), random);
+    Shape order(x.shape().size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, random);
+    if (any(0, 1) == 0) return agrees({"Transpose", {{"perm", order}}}, {x}, 0);
+    Shape other = x.shape();
+    other[order[0]] = any(0, 3);
+    agrees({"Concat", {{"axis", order[0]}}}, {random_bits(x.dtype(), other, random), x}, 0);
   });
 }
 

@@ -108,7 +108,7 @@ def test_reference(op):
         ulps = 2e-4 / np.finfo(np.float64 if got[0].dtype == np.float64 else np.float32).eps if call.ulps else 0
         complaints = {}
         for who, expected in opinions(op, draw.opset, call, len(got)):
-            complaints[who] = differences(got, expected, ulps, ulps / 10)
+            complaints[who] = differences(got, expected, ulps, max(ulps / 10, call.absolute_ulps))
             if not complaints[who]:
                 judged += 1
                 break

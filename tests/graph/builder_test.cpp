@@ -28,7 +28,7 @@ TEST(Builder, DropsDeadWorkAndReusesScratch) {
 
 TEST(Builder, HoistsBroadcastWorkOnlyWhenAsked) {
   for (const bool hoist : {false, true}) {
-    Builder builder({.hoist_broadcasts = hoist});
+    Builder builder({.cheap_primitives = hoist});
     const Value x = builder.input({DType::float32, {1000, 8}});
     const Value row = builder.input({DType::float32, {8}});
     const Value y = builder.map(Expr(x) * formula_of("sqrt", {row}));

@@ -7,6 +7,7 @@ namespace opkiln::cpu::OPKILN_SIMD {
 void add_formulas(KernelTable& table) {
   FormulaCollector collector{table};
   formula::define_logic(collector);
+  add_normalization(collector);
   add_arithmetic(collector);
   add_exponentials(collector);
   add_trigonometry(collector);

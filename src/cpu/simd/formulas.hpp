@@ -41,6 +41,7 @@ struct FormulaCollector {
   }
 };
 
+void add_normalization(FormulaCollector collector);
 void add_arithmetic(FormulaCollector collector);
 void add_exponentials(FormulaCollector collector);
 void add_trigonometry(FormulaCollector collector);

@@ -59,6 +59,10 @@ void add_dispatches(const Map& map, Graph& graph, const Target& target, std::vec
 // where it pays, and then followed by reduce.merge. Adds a scratch buffer to the graph for the parts' states.
 void add_dispatches(const Reduce& reduce, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
 
+// Variant: rows, with each row in the registers of up to a workgroup. Where that cannot be bound, the steps run apart.
+void add_dispatches(const RowGroup& group, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
+inline constexpr std::int64_t longest_fused_row = 8192;
+
 // For a graph whose buffers 0 and 1 are the probe's input and output.
 std::vector<Dispatch> probe_dispatches(bool copies, std::int64_t bytes, const Target& target);
 

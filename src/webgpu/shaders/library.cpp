@@ -187,10 +187,14 @@ bool has_rare_path(std::string_view text) {
   return (library_functions_for(text) += text).find("(careful &") != std::string::npos;
 }
 
-FoldSource fold_source(const Fold& fold, DType lane) {
+FoldSource fold_source(const Fold& fold, DType lane, std::string_view suffix) {
   wgsl_type(lane);
   const TracedFold& traced = Library::get().folds.at(function_name(fold.name, lane));
-  return {traced.parts, record_fold(traced, lane, fold.subnormals)};
+  std::string text = record_fold(traced, lane, fold.subnormals);
+  for (const std::string_view name : {"State", "fold_start", "fold_add", "fold_merge", "fold_finish", "u.parameter"}) {
+    for (std::size_t at = 0; (at = text.find(name, at)) != std::string::npos;) text.insert(at += name.size(), suffix);
+  }
+  return {traced.parts, text};
 }
 
 }  // namespace opkiln::webgpu

@@ -18,10 +18,11 @@ bool has_rare_path(std::string_view text);
 
 struct FoldSource {
   int parts;  // The members of State, which are named s0, s1 and so on.
-  // Defines State, fold_start(), fold_add(state, x), fold_merge(a, b) and fold_finish(state). They read u.parameter.
+  // Defines State, fold_start(), fold_add(state, x), fold_merge(a, b) and fold_finish(state). They read
+  // u.parameter. Each of these names ends with `suffix`.
   std::string text;
 };
 
-FoldSource fold_source(const Fold& fold, DType lane);
+FoldSource fold_source(const Fold& fold, DType lane, std::string_view suffix = "");
 
 }  // namespace opkiln::webgpu

@@ -25,7 +25,8 @@ std::int64_t window_offset(DType dtype, Extent extent) {
   return extent.low * static_cast<std::int64_t>(size_of(dtype)) / binding_alignment * binding_alignment;
 }
 
-// Replaces each $name. Further lines of a replacement are indented like its first.
+}  // namespace
+
 std::string fill(std::string_view skeleton, Shader::Replacements replacements) {
   std::string text;
   for (std::size_t mark = 0; (mark = skeleton.find('$')) != std::string_view::npos;) {
@@ -40,8 +41,6 @@ std::string fill(std::string_view skeleton, Shader::Replacements replacements) {
   }
   return text += skeleton;
 }
-
-}  // namespace
 
 std::string_view raw_type(DType dtype) { return size_of(dtype) == 8 ? wgsl_type(dtype) : "u32"; }
 

@@ -58,6 +58,9 @@ class Shader {
   Dispatch dispatch_;
 };
 
+// Replaces each $name. Further lines of a replacement are indented like its first.
+std::string fill(std::string_view skeleton, Shader::Replacements replacements);
+
 // The bytes that a binding of these elements takes.
 std::int64_t window_bytes(DType dtype, Extent extent);
 
