@@ -25,16 +25,26 @@ def minimax(basis: NDArray[np.float64], target: NDArray[np.float64]) -> NDArray[
     return np.asarray(solution, dtype=np.float64)
 
 
-def fit(function: str, low: float, high: float, degree: int, weight: str | None) -> tuple[list[np.float32], float]:
-    """Coefficients, lowest power first, and the largest weighted error. Each is rounded before the rest are fitted."""
+def fit(
+    function: str, low: float, high: float, degree: int, weight: str | None, denominator: int = 0
+) -> tuple[list[np.float32], float]:
+    """Coefficients, lowest power first, and the largest weighted error. Each is rounded before the rest are fitted.
+
+    A denominator starts with 1, and its other coefficients follow the numerator's.
+    """
     points = (low + high) / 2 + (high - low) / 2 * np.cos((np.arange(2000) + 0.5) * np.pi / 2000)
     values = sample(function, points)
-    scale = np.abs(sample(weight, points) if weight else 1 / values)
-    basis, residual = np.vander(points, degree + 1, increasing=True) * scale[:, None], values * scale
+    below = np.vander(points, denominator + 1, increasing=True)[:, 1:]
+    terms = np.hstack([np.vander(points, degree + 1, increasing=True), -below * values[:, None]])
+    scale = wanted = np.abs(sample(weight, points) if weight else 1 / values)
+    # Multiplying through by the denominator makes the problem linear; the last estimate of it divides it out again.
+    for _ in range(4 if denominator else 0):
+        scale = wanted / (1 + below @ minimax(terms * scale[:, None], values * scale)[degree + 1 :])
+    basis, residual = terms * scale[:, None], values * scale
     coefficients = []
-    for power in range(degree + 1):
-        coefficients.append(np.float32(minimax(basis[:, power:], residual)[0]))
-        residual = residual - basis[:, power] * coefficients[-1]
+    for k in range(basis.shape[1]):
+        coefficients.append(np.float32(minimax(basis[:, k:], residual)[0]))
+        residual = residual - basis[:, k] * coefficients[-1]
     return coefficients, float(np.abs(residual).max())
 
 
@@ -45,5 +55,6 @@ if __name__ == "__main__":
     parser.add_argument("high", type=float)
     parser.add_argument("degree", type=int)
     parser.add_argument("--weight", help="what an error is multiplied by; the default makes it relative")
+    parser.add_argument("--denominator", type=int, default=0, help="the degree of a rational function's denominator")
     fitted, error = fit(**vars(parser.parse_args()))
     print(f"{', '.join(map(str, fitted))}  // error {error * 2**24:.2f} * 2^-24")

@@ -63,7 +63,7 @@ class Tensor {
   DType dtype() const { return type_.dtype; }
   const Shape& shape() const { return type_.shape; }
   std::int64_t size() const { return size_; }
-  std::size_t bytes() const { return static_cast<std::size_t>(size_) * size_of(dtype()); }
+  std::size_t bytes() const { return size_of(dtype(), size_); }
   bool is_dense() const { return type_.strides.empty(); }
   bool on_host() const { return memory_ == nullptr; }
 

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "core/number.hpp"
 #include "core/shape.hpp"
 
 namespace opkiln::python {
@@ -68,6 +69,16 @@ nb::object usable_copy(nb::handle array) {
   return copy;
 }
 
+nb::object packed_copy(nb::handle array) {
+  nb::object copy = usable_copy(array);
+  pack_elements(dtype_of_array(copy), PyArray_DATA(raw(copy)), PyArray_DATA(raw(copy)), PyArray_SIZE(raw(copy)));
+  return copy;
+}
+
+void unpack_into(nb::handle array, const void* packed) {
+  unpack_elements(dtype_of_array(array), packed, PyArray_DATA(raw(array)), PyArray_SIZE(raw(array)));
+}
+
 nb::object array_over(void* data, DType dtype, std::span<const std::int64_t> shape, const std::int64_t* byte_strides,
                       bool writable, nb::object owner) {
   // An empty tensor may have no address, and NumPy takes null as a request to allocate.
@@ -81,14 +92,24 @@ nb::object array_over(void* data, DType dtype, std::span<const std::int64_t> sha
 }
 
 nb::object array_sharing(Tensor tensor) {
+  if (is_packed(tensor.dtype())) {
+    nb::object array = new_array(tensor.dtype(), tensor.shape(), nullptr, nullptr, 0);
+    unpack_into(array, tensor.data());
+    return array;
+  }
   const auto* kept = new Tensor(std::move(tensor));
   nb::capsule owner(kept, [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
   return array_over(kept->data(), kept->dtype(), kept->shape(), nullptr, true, std::move(owner));
 }
 
 nb::object empty_array(DType dtype, const Shape& shape) {
-  if (element_count(shape) * size_of(dtype) >= smallest_pooled) return array_sharing(Tensor::empty(dtype, shape));
+  if (element_count(shape) * size_of(dtype) >= smallest_pooled && !is_packed(dtype))
+    return array_sharing(Tensor::empty(dtype, shape));
   return new_array(dtype, shape, nullptr, nullptr, 0);
+}
+
+Tensor tensor_of(nb::handle array) {
+  return is_packed(dtype_of_array(array)) ? view_of(packed_copy(array)).copy() : view_of(array);
 }
 
 Tensor view_of(nb::handle array) {

@@ -39,11 +39,17 @@ inline bool is_usable(nb::handle array, bool dense) {
 // A dense and usable copy.
 nb::object usable_copy(nb::handle array);
 
+// NumPy gives an element of 4 or 2 bits a whole byte. This is a dense copy that starts with the packed elements
+// instead, and is fit only for a kernel or view_of.
+nb::object packed_copy(nb::handle array);
+// Fills a dense array from packed elements, which may be at its own start.
+void unpack_into(nb::handle array, const void* packed);
+
 // An array over memory that `owner` keeps alive. `byte_strides` is null for a dense one.
 nb::object array_over(void* data, DType dtype, std::span<const std::int64_t> shape, const std::int64_t* byte_strides,
                       bool writable, nb::object owner);
 
-// An array that shares a dense host tensor's memory.
+// An array that shares a dense host tensor's memory, unless that is packed.
 nb::object array_sharing(Tensor tensor);
 
 // Dense and uninitialised.
@@ -51,5 +57,7 @@ nb::object empty_array(DType dtype, const Shape& shape);
 
 // A view of a usable array, which has to outlive it.
 Tensor view_of(nb::handle array);
+// The same, or a packed copy if the type calls for one.
+Tensor tensor_of(nb::handle array);
 
 }  // namespace opkiln::python

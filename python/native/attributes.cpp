@@ -91,7 +91,7 @@ Attribute to_attribute(const Rule& rule, nb::handle value) {
     case strings:
       return to_list(rule, value, to_text);
     case tensor:
-      return view_of(to_array(value, rule.name)).copy();
+      return tensor_of(to_array(value, rule.name)).copy();
     default:
       unsupported("attribute {} is unsupported", rule.name);
   }

@@ -50,6 +50,7 @@ class Call {
     }
     choose_device();
     for (Operand& input : inputs()) {
+      if (input.array.is_valid() && is_packed(input.dtype())) input.array = packed_copy(input.array);
       // Only what a strided array shows has to cross to a GPU.
       if (input.array.is_valid() && !is_usable(input.array, target_->is_gpu)) input.array = usable_copy(input.array);
     }
@@ -192,6 +193,8 @@ class Call {
 
   nb::object finish(std::span<Output> outputs) const {
     for (const Output& output : outputs) {
+      const nb::object& written = output.memory.array;
+      if (written.is_valid() && is_packed(dtype_of_array(written))) unpack_into(written, PyArray_DATA(raw(written)));
       if (output.copied_to.is_valid() && PyArray_CopyInto(raw(output.copied_to), raw(output.memory.array)) < 0) {
         nb::raise_python_error();
       }

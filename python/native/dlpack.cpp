@@ -26,12 +26,18 @@ Contents contents_of(nb::handle capsule) {
 DLDataTypeCode code_of(DType dtype) {
   if (dtype == DType::boolean) return kDLBool;
   if (dtype == DType::bfloat16) return kDLBfloat;
+  if (dtype == DType::float8_e4m3fn) return kDLFloat8_e4m3fn;
+  if (dtype == DType::float8_e4m3fnuz) return kDLFloat8_e4m3fnuz;
+  if (dtype == DType::float8_e5m2) return kDLFloat8_e5m2;
+  if (dtype == DType::float8_e5m2fnuz) return kDLFloat8_e5m2fnuz;
+  if (dtype == DType::float8_e8m0fnu) return kDLFloat8_e8m0fnu;
   if (is_float(dtype)) return kDLFloat;
   return is_signed_integer(dtype) ? kDLInt : kDLUInt;
 }
 
 DType dtype_from_dlpack(DLDataType type) {
   for (const DType dtype : all_dtypes()) {
+    if (is_packed(dtype)) continue;
     if (type.code == code_of(dtype) && type.bits == 8 * size_of(dtype) && type.lanes == 1) return dtype;
   }
   wrong_type("opkiln has no element type for DLPack's code {} with {} bits; it has {}", type.code, type.bits,
@@ -70,6 +76,7 @@ nb::object array_from_dlpack(nb::handle object) {
 
 nb::object array_to_dlpack(nb::handle array, const nb::dict& options) {
   const DType dtype = dtype_of_array(array);
+  if (is_packed(dtype)) throw nb::buffer_error("DLPack packs elements of 4 and 2 bits, and NumPy does not");
   const nb::object bits = array.attr("view")(fmt::format("u{}", size_of(dtype)).c_str());
   nb::object capsule = bits.attr("__dlpack__")(**options);
   contents_of(capsule).tensor->dtype.code = code_of(dtype);

@@ -25,7 +25,7 @@ TensorObject make_tensor(nb::handle data, nb::handle device) {
   if (source != nullptr && source->device.is(target)) return *source;
   const nb::object array = to_array(data, "data");
   if (!device_object(target).is_gpu) return {.device = nb::borrow(target), .array = plain_view(array)};
-  const Tensor view = view_of(array);
+  const Tensor view = tensor_of(array);
   const Device& gpu = device_object(target).device;
   return {.device = nb::borrow(target), .on_gpu = without_gil([&] { return gpu.upload(view); })};
 }

@@ -21,7 +21,7 @@ double now() { return std::chrono::duration<double>(std::chrono::steady_clock::n
 
 std::size_t bytes_of(const std::vector<TensorType>& types) {
   std::size_t bytes = 0;
-  for (const TensorType& type : types) bytes += element_count(type.shape) * size_of(type.dtype);
+  for (const TensorType& type : types) bytes += size_of(type.dtype, element_count(type.shape));
   return bytes;
 }
 

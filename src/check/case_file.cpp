@@ -144,7 +144,7 @@ void require_runnable(const std::vector<Operand>& inputs, const std::vector<Oper
   for (const std::vector<Operand>* side : {&inputs, &outputs}) {
     for (const Operand& operand : *side) {
       const TensorType& type = operand.spec.type;
-      bytes += element_count(type.shape) * static_cast<std::int64_t>(size_of(type.dtype));
+      bytes += static_cast<std::int64_t>(size_of(type.dtype, element_count(type.shape)));
       if (bytes > max_case_gibibytes << 30) {
         unsupported("{}.shape: {} takes the case's tensors past the limit of {} GiB", operand.field.path(),
                     to_string(type), max_case_gibibytes);

@@ -68,8 +68,17 @@ Misses scan_integers(const Tensor& got, const Tensor& expected, const Tolerance&
                                         : scan<std::make_unsigned_t<Signed>>(got, expected, tolerance);
 }
 
+Tensor as_float32(const Tensor& compact) {
+  Tensor wide = Tensor::empty(DType::float32, compact.shape());
+  for (std::int64_t i = 0; i < wide.size(); ++i) {
+    store_element(wide.dtype(), wide.data(), i, load_element(compact.dtype(), compact.data(), i));
+  }
+  return wide;
+}
+
 Misses find_misses(const Tensor& got, const Tensor& expected, const Tolerance& tolerance) {
   const DType dtype = got.dtype();
+  if (is_compact(dtype)) return scan<float>(as_float32(got), as_float32(expected), tolerance);
   if (dtype == DType::float32) return scan<float>(got, expected, tolerance);
   if (dtype == DType::float64) return scan<double>(got, expected, tolerance);
   if (dtype == DType::float16) return scan_short_floats<DType::float16>(got, expected, tolerance);

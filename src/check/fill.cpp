@@ -27,6 +27,11 @@ void generate(const Tensor& tensor, ValueAt value_at) {
 
 void fill_cycle(const Tensor& tensor, const Tensor& pattern) {
   if (tensor.size() == 0) return;
+  if (is_packed(tensor.dtype())) {
+    return generate(tensor, [&](std::int64_t i) {
+      return to_double(load_element(pattern.dtype(), pattern.data(), i % pattern.size()));
+    });
+  }
   char* const bytes = static_cast<char*>(tensor.data());
   const std::size_t total = tensor.bytes();
   std::size_t filled = std::min(pattern.bytes(), total);

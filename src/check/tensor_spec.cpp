@@ -15,7 +15,10 @@ using Fill = std::function<void(const Tensor&)>;
 DType read_dtype(const Field& field) {
   const std::string name = field.text();
   if (const std::optional<DType> dtype = dtype_named(name)) return *dtype;
-  for (const char* family : {"float8", "float4", "int4", "uint4", "int2", "uint2", "complex", "string"}) {
+  for (const DType dtype : all_dtypes()) {
+    if (is_compact(dtype) && name == onnx_name_of(dtype)) return dtype;
+  }
+  for (const char* family : {"complex", "string"}) {
     if (name.starts_with(family)) field.refuse(fmt::format("{:?} is unsupported", name), Error::Kind::unsupported);
   }
   field.refuse(fmt::format("{:?} is not one of {}", name, fmt::join(all_dtypes(), ", ")));

@@ -6,47 +6,55 @@
 #include <cstring>
 #include <limits>
 
+#include "core/small_floats.hpp"
+
 namespace opkiln {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-// A binary floating-point format of 16 bits.
-struct ShortFloat {
-  int fraction_bits;
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-  int bias() const { return (1 << (14 - fraction_bits)) - 1; }
-  std::uint64_t infinity() const { return 0x7FFF >> fraction_bits << fraction_bits; }
+const SmallFloat& format_of(DType dtype) {
+  static constexpr SmallFloat float16{DType::float16, 10, 15, 0x8000, 0x7BFF, 0x7C00, 0x7E00};
+  static constexpr SmallFloat bfloat16{DType::bfloat16, 7, 127, 0x8000, 0x7F7F, 0x7F80, 0x7FC0};
+  return dtype == DType::float16 ? float16 : dtype == DType::bfloat16 ? bfloat16 : *find_small_float(dtype);
+}
 
-  double decode(std::uint64_t bits) const {
-    const std::uint64_t magnitude = bits & 0x7FFF;
-    const int exponent = std::max(static_cast<int>(magnitude >> fraction_bits), 1);
-    const auto significand =
-        static_cast<double>(magnitude - (static_cast<std::uint64_t>(exponent - 1) << fraction_bits));
-    double value = std::ldexp(significand, exponent - bias() - fraction_bits);
-    if (magnitude == infinity()) value = std::numeric_limits<double>::infinity();
-    if (magnitude > infinity()) value = std::numeric_limits<double>::quiet_NaN();
-    return (bits & 0x8000) != 0 ? -value : value;
-  }
+double decode(const SmallFloat& format, int bits) {
+  const int magnitude = bits & (format.sign - 1);
+  const int exponent = std::max(magnitude >> format.fraction_bits, 1);
+  const double significand = magnitude - ((exponent - 1) << format.fraction_bits);
+  double value = std::ldexp(significand, exponent - format.bias - format.fraction_bits);
+  if (magnitude > format.largest || (format.has_unsigned_zero() && bits == format.nan)) value = not_a_number;
+  if (format.has_infinity() && magnitude == format.overflow) value = std::numeric_limits<double>::infinity();
+  return (bits & format.sign) != 0 ? -value : value;
+}
 
-  std::uint64_t encode(double value) const {
-    const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0;
-    if (std::isnan(value)) return sign | infinity() | (1U << (fraction_bits - 1));
-    if (std::isinf(value)) return sign | infinity();
-    const int exponent = value == 0 ? 1 - bias() : std::max(std::ilogb(value), 1 - bias());
-    // A significand that rounds up to the next power of two carries into the exponent.
-    const auto significand =
-        static_cast<std::uint64_t>(std::rint(std::ldexp(std::abs(value), fraction_bits - exponent)));
-    return sign |
-           std::min((static_cast<std::uint64_t>(exponent + bias() - 1) << fraction_bits) + significand, infinity());
-  }
-};
+int encode(const SmallFloat& format, double value) {
+  const int sign = std::signbit(value) ? format.sign : 0;
+  if (std::isnan(value)) return sign | format.nan;
+  if (std::isinf(value)) return sign | format.overflow;
+  const int exponent = value == 0 ? 1 - format.bias : std::max(std::ilogb(value), 1 - format.bias);
+  // A significand that rounds up to the next power of two carries into the exponent.
+  const int significand = static_cast<int>(std::rint(std::ldexp(std::abs(value), format.fraction_bits - exponent)));
+  const int magnitude = ((exponent + format.bias - 1) << format.fraction_bits) + significand;
+  if (magnitude == 0 && format.has_unsigned_zero()) return 0;
+  return sign | (magnitude > format.largest ? format.overflow : magnitude);
+}
 
-ShortFloat short_float(DType dtype) { return {dtype == DType::float16 ? 10 : 7}; }
+// float8e8m0, to nearest with ties upwards.
+int encode_exponent(double value) {
+  if (!std::isfinite(value) || value <= 0) return 255;
+  const int code = std::ilogb(value) + (std::ldexp(value, -std::ilogb(value)) >= 1.5 ? 128 : 127);
+  return code >= 0 ? std::min(code, 255) : 255;
+}
+
+std::uint64_t mask_of(DType dtype) { return ~std::uint64_t{0} >> (64 - bits_of(dtype)); }
 
 std::uint64_t saturate(double value, DType dtype) {
   const bool is_signed = is_signed_integer(dtype);
-  const int value_bits = static_cast<int>(8 * size_of(dtype)) - (is_signed ? 1 : 0);
+  const int value_bits = bits_of(dtype) - (is_signed ? 1 : 0);
   const std::uint64_t largest = ~std::uint64_t{0} >> (64 - value_bits);
   const double limit = std::ldexp(1.0, value_bits);
   if (value >= limit) return largest;
@@ -55,20 +63,21 @@ std::uint64_t saturate(double value, DType dtype) {
   return std::isnan(value) ? 0 : static_cast<std::uint64_t>(static_cast<std::int64_t>(value));
 }
 
-Number from_bits(std::uint64_t bits, DType dtype) {
-  if (dtype == DType::float32) return double{std::bit_cast<float>(static_cast<std::uint32_t>(bits))};
-  if (dtype == DType::float64) return std::bit_cast<double>(bits);
-  if (is_float(dtype)) return short_float(dtype).decode(bits);
-  if (dtype == DType::boolean) return std::uint64_t{bits != 0};
-  if (!is_signed_integer(dtype)) return bits;
-  const std::size_t unused = 64 - 8 * size_of(dtype);
-  return static_cast<std::int64_t>(bits << unused) >> unused;
-}
-
 }  // namespace
 
 double to_double(Number number) {
   return std::visit([](auto value) { return static_cast<double>(value); }, number);
+}
+
+Number from_bits(std::uint64_t bits, DType dtype) {
+  if (dtype == DType::float32) return double{std::bit_cast<float>(static_cast<std::uint32_t>(bits))};
+  if (dtype == DType::float64) return std::bit_cast<double>(bits);
+  if (dtype == DType::float8_e8m0fnu) return bits == 255 ? not_a_number : std::ldexp(1.0, static_cast<int>(bits) - 127);
+  if (is_float(dtype)) return decode(format_of(dtype), static_cast<int>(bits));
+  if (dtype == DType::boolean) return std::uint64_t{bits != 0};
+  if (!is_signed_integer(dtype)) return bits;
+  const int unused = 64 - bits_of(dtype);
+  return static_cast<std::int64_t>(bits << unused) >> unused;
 }
 
 std::uint64_t to_bits(Number number, DType dtype) {
@@ -77,28 +86,56 @@ std::uint64_t to_bits(Number number, DType dtype) {
   }
   const double real = to_double(number);
   if (dtype == DType::float64) return std::bit_cast<std::uint64_t>(real);
-  if (is_float(dtype)) return short_float(dtype).encode(real);
+  if (dtype == DType::float8_e8m0fnu) return encode_exponent(real);
+  if (is_float(dtype)) return encode(format_of(dtype), real);
   if (dtype == DType::boolean) return real != 0 ? 1 : 0;
   const std::uint64_t bits = std::holds_alternative<double>(number)
                                  ? saturate(real, dtype)
                                  : std::visit([](auto value) { return static_cast<std::uint64_t>(value); }, number);
-  return bits & (~std::uint64_t{0} >> (64 - 8 * size_of(dtype)));
+  return bits & mask_of(dtype);
 }
 
 Number convert(Number number, DType dtype) { return from_bits(to_bits(number, dtype), dtype); }
 
 Number load_element(DType dtype, const void* data, std::int64_t index) {
   if (dtype == DType::float32) return double{static_cast<const float*>(data)[index]};
-  const auto size = static_cast<std::int64_t>(size_of(dtype));
+  const std::int64_t first_bit = index * bits_of(dtype);
   std::uint64_t bits = 0;
-  std::memcpy(&bits, static_cast<const char*>(data) + index * size, size);
-  return from_bits(bits, dtype);
+  std::memcpy(&bits, static_cast<const char*>(data) + (first_bit >> 3), size_of(dtype));
+  return from_bits((bits >> (first_bit & 7)) & mask_of(dtype), dtype);
 }
 
 void store_element(DType dtype, void* data, std::int64_t index, Number number) {
-  const auto size = static_cast<std::int64_t>(size_of(dtype));
-  const std::uint64_t bits = to_bits(number, dtype);
-  std::memcpy(static_cast<char*>(data) + index * size, &bits, size);
+  const std::int64_t first_bit = index * bits_of(dtype);
+  auto* const place = static_cast<std::uint8_t*>(data) + (first_bit >> 3);
+  std::uint64_t bits = to_bits(number, dtype) << (first_bit & 7);
+  if (is_packed(dtype)) bits |= *place & ~(mask_of(dtype) << (first_bit & 7));
+  std::memcpy(place, &bits, size_of(dtype));
+}
+
+double largest_finite(DType dtype) {
+  if (!is_float(dtype)) return to_double(convert(std::numeric_limits<double>::infinity(), dtype));
+  if (const SmallFloat* format = find_small_float(dtype)) return decode(*format, format->largest);
+  return to_double(from_bits(to_bits(std::numeric_limits<double>::infinity(), dtype) - 1, dtype));
+}
+
+void pack_elements(DType dtype, const void* bytes, void* packed, std::int64_t count) {
+  const int bits = bits_of(dtype);
+  for (std::int64_t first = 0; first < count; first += 8 / bits) {
+    std::uint64_t byte = 0;
+    for (int k = 0; k < std::min<std::int64_t>(8 / bits, count - first); ++k) {
+      byte |= (static_cast<const std::uint8_t*>(bytes)[first + k] & ((1U << bits) - 1)) << (k * bits);
+    }
+    static_cast<std::uint8_t*>(packed)[first * bits / 8] = static_cast<std::uint8_t>(byte);
+  }
+}
+
+void unpack_elements(DType dtype, const void* packed, void* bytes, std::int64_t count) {
+  const int bits = bits_of(dtype);
+  for (std::int64_t i = count; i-- > 0;) {
+    const std::uint8_t byte = static_cast<const std::uint8_t*>(packed)[i * bits / 8];
+    static_cast<std::uint8_t*>(bytes)[i] = (byte >> (i * bits % 8)) & ((1U << bits) - 1);
+  }
 }
 
 }  // namespace opkiln

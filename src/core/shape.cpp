@@ -51,6 +51,7 @@ TensorType normalized(TensorType type) {
             type.strides);
   }
   if (is_dense(type.shape, type.strides)) type.strides.clear();
+  require(type.strides.empty() || !is_packed(type.dtype), "a tensor of packed {} cannot have strides", type.dtype);
   return type;
 }
 

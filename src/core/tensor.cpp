@@ -33,6 +33,8 @@ Tensor Tensor::empty(DType dtype, Shape shape) {
   Tensor tensor({dtype, std::move(shape)});
   std::shared_ptr<void> memory = allocate_host(tensor.bytes());
   tensor.data_ = memory.get();
+  // The last byte may have bits that belong to no element.
+  if (is_packed(dtype) && tensor.size_ > 0) static_cast<char*>(tensor.data_)[tensor.bytes() - 1] = 0;
   tensor.owner_ = std::move(memory);
   return tensor;
 }

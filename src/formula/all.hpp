@@ -2,7 +2,11 @@
 
 #include "formula/activations.hpp"
 #include "formula/arithmetic.hpp"
+#include "formula/gaussian.hpp"
+#include "formula/hyperbolic.hpp"
 #include "formula/logic.hpp"
+#include "formula/power.hpp"
+#include "formula/quantization.hpp"
 #include "formula/trigonometric.hpp"
 
 namespace opkiln::formula {
@@ -14,6 +18,10 @@ void define_formulas(Table& table) {
   define_logic(table);
   define_exponentials(table);
   define_trigonometry(table);
+  define_hyperbolics(table);
+  define_powers(table);
+  define_gaussians(table);
+  define_quantization(table);
   define_activations(table);
 }
 

@@ -1,7 +1,7 @@
 // Arithmetic and rounding.
 #pragma once
 
-#include "formula/float_bits.hpp"
+#include "formula/pairs.hpp"
 
 namespace opkiln::formula {
 
@@ -46,7 +46,7 @@ V absolute(V x) {
 template <class V>
 V divide(V a, V b) {
   if constexpr (is_real<V>) {
-    return a / b;
+    return quotient(a, b);
   } else if constexpr (Limits<V>::is_signed) {
     const auto trivial = as_unsigned(b + 1) < 2;
     return select(trivial, -a & b, a / select(trivial, 1, b));
@@ -108,10 +108,11 @@ void define_arithmetic(Table& table) {
   table.define("negate", numbers, [](auto x) { return negate(x); });
   table.define("abs", numbers, [](auto x) { return absolute(x); });
   table.define("sign", numbers, [](auto x) { return sign(x); });
+  table.define("copysign", floats, [](auto magnitude, auto x) { return copysign(magnitude, x); });
   table.define("maximum", numbers, [](auto a, auto b) { return maximum(a, b); });
   table.define("minimum", numbers, [](auto a, auto b) { return minimum(a, b); });
   table.define("clip", numbers, [](auto x, auto low, auto high) { return minimum(maximum(x, low), high); });
-  table.define("sqrt", floats, [](auto x) { return sqrt(x); });
+  table.define("sqrt", floats, [](auto x) { return square_root(x); });
   table.define("rsqrt", floats, [](auto x) { return rsqrt(x); });
   table.define("floor", floats, [](auto x) { return round_down(x); });
   table.define("ceil", floats, [](auto x) { return negate(round_down(negate(x))); });

@@ -32,6 +32,9 @@ struct ExpArgument {
     remainder = fma(n, -ln2_low<V>, opaque(fma(n, -ln2_high<V>, x)));
   }
 
+  // For x + low, where low is no more than a rounding error of x.
+  ExpArgument(V x, V low) : ExpArgument(x) { remainder = remainder + low; }
+
   Int<V> exponent() const { return to_bits(shifted) - Layout<V>::bits_of(shifter); }
 
   // (e^remainder - 1) / remainder
@@ -44,13 +47,38 @@ struct ExpArgument {
   }
 
   V significand() const { return fma(slope(), remainder, 1); }
+
+  // e^remainder - 1 - remainder, closely enough for e^remainder - 1 to be relatively right.
+  V curvature() const {
+    if constexpr (is_single<V>) {
+      return remainder * remainder *
+             polynomial(remainder, 0.49999997, 0.16666546, 0.041667435, 0.008366277, 0.0013870727);
+    } else {
+      return remainder * remainder * series<12, [](int k) { return inverse_factorial(k + 2); }>(remainder);
+    }
+  }
+
+  // 2^(exponent + offset), which has to be a normal number.
+  V power(int offset) const {
+    return from_bits((to_bits(shifted) + (Layout<V>::bias + offset)) << Layout<V>::fraction_bits);
+  }
+
+  // e^x, which has to be a normal number.
+  V value() const { return from_bits(to_bits(significand()) + (to_bits(shifted) << Layout<V>::fraction_bits)); }
 };
 
 // e^x for |x| <= exp_limit. Within 1.5 ULP.
 template <class V>
 V exp_in_range(V x) {
+  return ExpArgument<V>(x).value();
+}
+
+// e^x - 1 for |x| <= exp_limit.
+template <class V>
+V expm1_in_range(V x) {
   const ExpArgument<V> argument(x);
-  return from_bits(to_bits(argument.significand()) + (to_bits(argument.shifted) << Layout<V>::fraction_bits));
+  const V power = argument.power(0);
+  return fma(power, opaque(argument.remainder + argument.curvature()), opaque(power - 1));
 }
 
 // e^x for any x, into subnormals and infinity.
@@ -115,6 +143,15 @@ V log(V x) {
     const V positive = select(is_ordinary(x), units.logarithm(), x);
     return select(is_zero(x), -Limits<V>::infinity(), select(to_bits(x) < 0, Limits<V>::quiet_NaN(), positive));
   });
+}
+
+// ln(1 + x) for -1 < x < 2^100. The sum only chooses the exponent, so its rounding does not count.
+template <class V>
+V log1p_in_range(V x) {
+  LogArgument<V> argument(x + 1);
+  const V scale = from_bits((Layout<V>::bias - argument.exponent) << Layout<V>::fraction_bits);
+  argument.excess = opaque(fma(x, scale, opaque(scale - 1)));
+  return argument.logarithm();
 }
 
 template <class Table>

@@ -69,6 +69,12 @@ V magnitude_of(V x) {
   return from_bits(magnitude_bits(x));
 }
 
+// The smaller of |x| and the limit, which is also what NaN gives.
+template <class V>
+V magnitude_up_to(V x, double limit) {
+  return from_bits(min(magnitude_bits(x), Layout<V>::bits_of(limit)));
+}
+
 // x = significand * 2^exponent
 template <class V>
 struct Split {

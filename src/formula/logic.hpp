@@ -38,6 +38,9 @@ void define_logic(Table& table) {
   table.define("less", numbers, []<class V>(V a, V b) { return truth<V>(a < b); });
   table.define("less_equal", numbers, []<class V>(V a, V b) { return truth<V>(a <= b); });
   table.define("is_nan", floats, []<class V>(V x) { return truth<V>(is_nan(x)); });
+  table.define("is_infinite", floats, []<class V>(V x, V negative, V positive) {
+    return select(magnitude_bits(x) == Layout<V>::infinity, select(to_bits(x) < 0, negative, positive), 0);
+  });
   table.define("where", numbers, [](auto condition, auto yes, auto no) { return where(condition, yes, no); });
   table.define("if_less", numbers, [](auto a, auto b, auto yes, auto no) { return select(a < b, yes, no); });
   table.define("bit_and", integers, [](auto a, auto b) { return a & b; });

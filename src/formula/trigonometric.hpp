@@ -1,14 +1,14 @@
-// Circular functions. scripts/fit_polynomial.py fits the polynomials.
+// Circular functions and their inverses, for float32. scripts/fit_polynomial.py fits the polynomials.
 #pragma once
 
 #include <cmath>
 #include <numbers>
 
-#include "formula/float_bits.hpp"
+#include "formula/pairs.hpp"
 
 namespace opkiln::formula {
 
-// For float32: |x| = quadrant * pi / 2 + remainder, modulo 2 pi, with |remainder| <= pi / 4. Only the two low bits of
+// |x| = quadrant * pi / 2 + remainder, modulo 2 pi, with |remainder| <= pi / 4. Only the two low bits of
 // the quadrant count. Infinity leaves a remainder of NaN.
 template <class V>
 struct Angle {
@@ -29,6 +29,14 @@ struct Angle {
     const V cos = polynomial(square, 1, -0.5, 0.041666646, -0.001388731, 2.4432327e-05);
     const Int<V> turned = quadrant + quarter_turns;
     return flip_sign(select((turned & 1) == 0, sin, cos), turned << 30);
+  }
+
+  V tangent() const {
+    const V square = remainder * remainder;
+    const V tan =
+        fma(remainder * square,
+            polynomial(square, 0.33333156, 0.13338844, 0.053407066, 0.024446344, 0.003092519, 0.009402291), remainder);
+    return select((quadrant & 1) == 0, tan, quotient(V(-1), tan));
   }
 
  private:
@@ -82,18 +90,58 @@ struct Angle {
   }
 };
 
+// multiple * pi / 2 + x, with the part of pi that a float lacks.
 template <class V>
-V cos(V x) {
-  if constexpr (is_single<V>) {
-    return Angle<V>(x).sine(1);
-  } else {
-    return each_lane([](double a) { return std::cos(a); }, x);
-  }
+V add_quarter_turns(V multiple, V x) {
+  const auto quarter = Pair<V>::of(std::numbers::pi / 2);
+  return fma(multiple, quarter.high, opaque(fma(multiple, quarter.low, x)));
+}
+
+// asin |x| up to 1/2, and from there acos |x|, by the half-angle formula. NaN beyond 1.
+template <class V>
+V small_arc(V x) {
+  const auto outer = exceeds(x, 0.5);
+  const V a = magnitude_of(x);
+  const V square = select(outer, fma(a, -0.5, 0.5), a * a);
+  const V sine = select(outer, square_root(square), a);
+  const V arc =
+      fma(sine * square, polynomial(square, 0.16666754, 0.07495252, 0.04547604, 0.024152093, 0.042211797), sine);
+  return select(exceeds(x, 1), Limits<V>::quiet_NaN(), select(outer, arc + arc, arc));
+}
+
+template <class V>
+V asin(V x) {
+  const V arc = small_arc(x);
+  return copysign(select(exceeds(x, 0.5), add_quarter_turns(V(1), -arc), arc), x);
+}
+
+template <class V>
+V acos(V x) {
+  const auto outer = exceeds(x, 0.5);
+  const V arc = copysign(small_arc(x), x);
+  return add_quarter_turns(select(outer, select(x < 0, V(2), 0), 1), select(outer, arc, -arc));
+}
+
+template <class V>
+V atan(V x) {
+  const auto outer = exceeds(x, 1);
+  const V t = select(outer, 1 / magnitude_of(x), magnitude_of(x));
+  const V square = t * t;
+  const V arc = fma(t * square,
+                    polynomial(square, -0.33333153, 0.19993769, -0.14211024, 0.10665893, -0.075519934, 0.043209426,
+                               -0.01636652, 0.0029203598),
+                    t);
+  return copysign(select(outer, add_quarter_turns(V(1), -arc), arc), x);
 }
 
 template <class Table>
 void define_trigonometry(Table& table) {
-  table.define("cos", floats, [](auto x) { return cos(x); });
+  define_with_library<std::sin>(table, "sin", [](auto x) { return flip_sign(Angle(x).sine(0), to_bits(x)); });
+  define_with_library<std::cos>(table, "cos", [](auto x) { return Angle(x).sine(1); });
+  define_with_library<std::tan>(table, "tan", [](auto x) { return flip_sign(Angle(x).tangent(), to_bits(x)); });
+  define_with_library<std::asin>(table, "asin", [](auto x) { return asin(x); });
+  define_with_library<std::acos>(table, "acos", [](auto x) { return acos(x); });
+  define_with_library<std::atan>(table, "atan", [](auto x) { return atan(x); });
 }
 
 }  // namespace opkiln::formula

@@ -7,18 +7,21 @@
 //   floats     /  fma  sqrt  rsqrt  round (to even)  floor  trunc  opaque  fmod (exact, and slow)
 //   float64    each_lane(function, x...), which calls <cmath>: only the CPU has this type
 //   integers   & | ^ ~  << >> (by less than the width)  / (truncates; not by 0, nor the lowest value by -1)
+//              wrapping_power (the exponent counts as unsigned)
 //   uint32     multiply_high
 //   members    reinterpret<T>() and convert<T>() to another lane of the same width; convert truncates, in range only
 //
 // Write for the weakest machine. On a GPU, arithmetic and comparisons may flush subnormals to zero, division and square
 // roots are a few ULP off, min and max may drop a NaN, and the compiler may reassociate: opaque(x) stops it from
-// looking through x. fma is not always fused, on either back end.
+// looking through x. fma is not always fused, on either back end. V::fuses says that it is, and V::rounds_correctly
+// that division and square roots are right to the last bit.
 #pragma once
 
 #include <array>
 #include <bit>
 #include <cstdint>
 #include <limits>
+#include <string_view>
 #include <type_traits>
 
 namespace opkiln::formula {
@@ -29,6 +32,13 @@ struct Lanes {};
 inline constexpr Lanes<float, double> floats;
 inline constexpr Lanes<std::int32_t, std::uint32_t, std::int64_t, std::uint64_t> integers;
 inline constexpr Lanes<float, double, std::int32_t, std::uint32_t, std::int64_t, std::uint64_t> numbers;
+
+// A function whose formula is for float32. Float64 takes the C library's, a lane at a time.
+template <double (*Library)(double), class Table, class Formula>
+void define_with_library(Table& table, std::string_view name, Formula formula) {
+  table.define(name, Lanes<float>(), formula);
+  table.define(name, Lanes<double>(), [](auto x) { return each_lane(Library, x); });
+}
 
 // The number of V arguments that a generic lambda takes.
 template <class Formula, class V, class... Arguments>

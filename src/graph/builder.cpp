@@ -34,7 +34,7 @@ void append_axes(Elements& elements, const Values& operands, const Shape& shape,
 }  // namespace
 
 Value Builder::add_buffer(Buffer::Role role, std::size_t index, DType dtype, const Shape& shape) {
-  const std::size_t bytes = element_count(shape) * size_of(dtype);
+  const std::size_t bytes = size_of(dtype, element_count(shape));
   graph_.buffers.push_back({role, static_cast<int>(index), bytes});
   return {static_cast<int>(graph_.buffers.size()) - 1, dtype, shape, dense_strides(shape)};
 }
@@ -120,9 +120,13 @@ Graph Builder::finish(const Values& outputs) && {
   for (Value value : outputs) {
     if (value.buffer == counting_buffer) value = map(value);
     const Buffer& buffer = graph_.buffers[value.buffer];
-    const bool is_whole_buffer = value.offset == 0 && is_dense(value.shape, value.strides) &&
-                                 buffer.bytes == value.size() * size_of(value.dtype);
-    if (buffer.role != Buffer::Role::scratch || !is_whole_buffer) value = map(value);
+    const bool is_whole_buffer =
+        value.offset == 0 && is_dense(value.shape, value.strides) && buffer.bytes == size_of(value.dtype, value.size());
+    if (buffer.role != Buffer::Role::scratch || !is_whole_buffer) {
+      // Back ends know no compact type.
+      const Value plain = is_compact(value.dtype) ? value.reinterpreted(DType::uint8) : value;
+      value.buffer = map(is_packed(value.dtype) ? value.bytes() : plain).buffer;
+    }
     graph_.buffers[value.buffer].role = Buffer::Role::output;
     graph_.buffers[value.buffer].index = static_cast<int>(graph_.outputs.size());
     graph_.outputs.push_back({value.dtype, value.shape});

@@ -38,6 +38,8 @@ struct Value {
   Value sliced(int axis, std::int64_t start, std::int64_t count, std::int64_t step = 1) const;
   // The same bits as another type of the same size.
   Value reinterpreted(DType other) const;
+  // The bytes of a dense value that starts its buffer, as uint8.
+  Value bytes() const { return {buffer, DType::uint8, {static_cast<std::int64_t>(size_of(dtype, size()))}, {1}}; }
   // The same elements in another shape of the same size, if strides can express that.
   std::optional<Value> reshaped(const Shape& target) const;
 };

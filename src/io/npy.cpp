@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "core/error.hpp"
+#include "core/number.hpp"
 #include "core/shape.hpp"
 #include "io/tensor_file.hpp"
 
@@ -33,8 +34,7 @@ class HeaderParser {
       const std::string key = quoted();
       expect(":");
       if (key == "descr") {
-        if (accept("[")) unsupported("structured arrays are unsupported");
-        header.descr = quoted();
+        header.descr = accept("[") ? compact_type() : quoted();
       } else if (key == "fortran_order") {
         header.fortran_order = accept("True");
         if (!*header.fortran_order) expect("False");
@@ -83,6 +83,16 @@ class HeaderParser {
     return text;
   }
 
+  // The format has no code for a compact type. It is written as one field of one byte, which has the type's name.
+  std::string compact_type() {
+    std::string name = accept("(") ? quoted() : "";
+    const std::optional<DType> dtype = dtype_named(name);
+    if (!(dtype && is_compact(*dtype) && accept(",") && quoted() == "|V1" && accept(")") && accept("]"))) {
+      unsupported("structured arrays are unsupported");
+    }
+    return name;
+  }
+
   std::int64_t dimension() {
     std::int64_t value = 0;
     const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
@@ -97,6 +107,7 @@ class HeaderParser {
 
 // NumPy's kind and size, without the byte order: "f4".
 std::string type_code(DType dtype) {
+  if (is_compact(dtype)) return std::string(name_of(dtype));
   if (dtype == DType::bfloat16) return "V2";
   if (dtype == DType::boolean) return "b1";
   return fmt::format("{}{}", is_float(dtype) ? 'f' : is_signed_integer(dtype) ? 'i' : 'u', size_of(dtype));
@@ -136,11 +147,8 @@ std::int64_t bytes_left(std::istream& stream) {
   return end - here;
 }
 
-}  // namespace
-
-Tensor read_npy(std::istream& stream) {
-  const Header header = read_header(stream);
-  const TensorType type{dtype_described(*header.descr), *header.shape};
+Tensor read_elements(std::istream& stream, const Header& header, DType dtype) {
+  const TensorType type{dtype, *header.shape};
   const auto size = static_cast<std::int64_t>(size_of(type.dtype));
   const std::int64_t needed = element_count(type.shape) * size;
   const std::int64_t held = bytes_left(stream);
@@ -159,16 +167,38 @@ Tensor read_npy(std::istream& stream) {
   return Tensor::wrap(bytes, {type.dtype, type.shape, strides}).copy();
 }
 
+std::string description_of(DType dtype) {
+  if (is_compact(dtype)) return fmt::format("[('{}', '|V1')]", dtype);
+  return fmt::format("'{}{}'", size_of(dtype) == 1 ? '|' : '<', type_code(dtype));
+}
+
+}  // namespace
+
+Tensor read_npy(std::istream& stream) {
+  const Header header = read_header(stream);
+  const DType dtype = dtype_described(*header.descr);
+  if (!is_packed(dtype)) return read_elements(stream, header, dtype);
+  const Tensor bytes = read_elements(stream, header, DType::uint8);
+  Tensor packed = Tensor::empty(dtype, bytes.shape());
+  pack_elements(dtype, bytes.data(), packed.data(), bytes.size());
+  return packed;
+}
+
 void write_npy(std::ostream& stream, const Tensor& tensor) {
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   size_of(tensor.dtype()) == 1 ? '|' : '<', type_code(tensor.dtype()),
-                                   fmt::join(tensor.shape(), ", "), tensor.shape().size() == 1 ? "," : "");
+  std::string header =
+      fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({}{}), }}", description_of(tensor.dtype()),
+                  fmt::join(tensor.shape(), ", "), tensor.shape().size() == 1 ? "," : "");
   const std::int64_t prefix = std::ssize(magic) + 4;
   header.resize(round_up(prefix + std::ssize(header) + 1, data_alignment) - prefix, ' ');
   header.back() = '\n';
   stream << magic << '\1' << '\0' << static_cast<char>(header.size() & 0xFF) << static_cast<char>(header.size() >> 8)
          << header;
-  stream.write(static_cast<const char*>(tensor.data()), static_cast<std::streamsize>(tensor.bytes()));
+  Tensor stored = tensor;
+  if (is_packed(tensor.dtype())) {
+    stored = Tensor::empty(DType::uint8, tensor.shape());
+    unpack_elements(tensor.dtype(), tensor.data(), stored.data(), tensor.size());
+  }
+  stream.write(static_cast<const char*>(stored.data()), static_cast<std::streamsize>(stored.bytes()));
 }
 
 }  // namespace opkiln::io

@@ -25,7 +25,7 @@ DType dtype_numbered(int number) {
 }
 
 Tensor from_raw_data(const TensorType& type, const std::string& bytes) {
-  const std::size_t needed = element_count(type.shape) * size_of(type.dtype);
+  const std::size_t needed = size_of(type.dtype, element_count(type.shape));
   require(bytes.size() == needed, "{} needs {} bytes, but raw_data has {}", to_string(type), needed, bytes.size());
   Tensor tensor = Tensor::empty(type.dtype, type.shape);
   std::ranges::copy(bytes, static_cast<char*>(tensor.data()));
@@ -33,17 +33,19 @@ Tensor from_raw_data(const TensorType& type, const std::string& bytes) {
   return tensor;
 }
 
-// A field holds each element in a value at least as wide, and a 16-bit float as its bits.
+// A field holds each element in a value at least as wide, a 16-bit float as its bits, and a compact
+// type a byte at a time.
 template <class T>
 Tensor from_field(const TensorType& type, std::string_view name, const google::protobuf::RepeatedField<T>& field) {
-  const std::int64_t needed = element_count(type.shape);
+  const std::int64_t count = element_count(type.shape);
+  const auto needed = is_compact(type.dtype) ? static_cast<std::int64_t>(size_of(type.dtype, count)) : count;
   require(field.size() == needed, "{} needs {} values, but {} has {}", to_string(type), needed, name, field.size());
   Tensor tensor = Tensor::empty(type.dtype, type.shape);
   if (sizeof(T) == size_of(type.dtype)) {
     std::ranges::copy(field, static_cast<T*>(tensor.data()));
     return tensor;
   }
-  const DType stored = is_float(type.dtype) ? DType::uint16 : type.dtype;
+  const DType stored = is_compact(type.dtype) ? DType::uint8 : is_float(type.dtype) ? DType::uint16 : type.dtype;
   for (int i = 0; i < field.size(); ++i) {
     const auto value = static_cast<std::int64_t>(field[i]);
     require(to_double(convert(value, stored)) == static_cast<double>(field[i]), "{}[{}] is {}, which is not {}", name,

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/fork.hpp"
 #include "opkiln/operator.hpp"
+#include "ops/private_schemas.hpp"
 #include "ops/table.hpp"
 
 namespace opkiln {
@@ -14,10 +15,7 @@ namespace {
 Schema::Parameter parameter_of(const onnx::OpSchema::FormalParameter& formal) {
   Schema::Parameter parameter{formal.GetName(), formal.GetDescription(), formal.GetTypeStr()};
   for (const DType dtype : all_dtypes()) {
-    const std::string_view element = dtype == DType::float32   ? "float"
-                                     : dtype == DType::float64 ? "double"
-                                                               : name_of(dtype);
-    const std::string type = fmt::format("tensor({})", element);
+    const std::string type = fmt::format("tensor({})", onnx_name_of(dtype));
     const bool allowed = std::ranges::any_of(formal.GetTypes(), [&](onnx::DataType name) { return *name == type; });
     if (allowed) parameter.dtypes.push_back(dtype);
   }
@@ -67,13 +65,21 @@ const onnx::OpSchema* find_schema(std::string_view name, int opset) {
   return onnx::OpSchemaRegistry::Schema(std::string(without_domain(name)), opset);
 }
 
+const Schema* find_private_schema(std::string_view name) {
+  const auto found = std::ranges::find(private_schemas(), without_domain(name), &Schema::name);
+  return found == private_schemas().end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 int newest_opset() {
-  return onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at(onnx::ONNX_DOMAIN).second;
+  int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at(onnx::ONNX_DOMAIN).second;
+  for (const Schema& schema : private_schemas()) newest = std::max(newest, schema.since_opset);
+  return newest;
 }
 
 std::vector<int> operator_versions(std::string_view name) {
+  if (const Schema* own = find_private_schema(name)) return {own->since_opset};
   std::vector<int> versions;
   for (const auto* schema = find_schema(name, newest_opset()); schema != nullptr;
        schema = find_schema(name, schema->since_version() - 1)) {
@@ -86,6 +92,8 @@ const Schema& schema_of(std::string_view name, int opset) {
   require(opset >= 0, "opset {} is negative", opset);
   if (opset > newest_opset())
     unsupported("opset {} is newer than {}, the newest that opkiln knows", opset, newest_opset());
+  const Schema* own = find_private_schema(name);
+  if (own != nullptr && (opset == 0 || opset >= own->since_opset)) return *own;
   const onnx::OpSchema* source = find_schema(name, opset == 0 ? newest_opset() : opset);
   if (source == nullptr) {
     const std::vector<int> versions = operator_versions(name);

@@ -1,5 +1,7 @@
 #include "ops/table.hpp"
 
+#include "ops/compact.hpp"
+
 namespace opkiln {
 namespace {
 
@@ -39,12 +41,16 @@ Values lower(const Operator& op, std::vector<std::optional<Value>> inputs, Build
   if (row == operators().end()) unsupported("{} is not among opkiln's operators", schema.name);
   return in_context(schema.name, [&] {
     Node node(op, schema, std::move(inputs), builder, evaluate);
+    for (std::size_t i = 0; i < node.input_count(); ++i) {
+      if (node.has_input(i)) check_compact_support(schema.name, node.input(i).dtype);
+    }
     Values outputs = row->second(node);
     node.check_all_read();
     require(op.outputs <= std::ssize(outputs), "{} outputs were asked for, but these attributes give {}", op.outputs,
             outputs.size());
     if (op.outputs > 0) outputs.resize(op.outputs);
     node.check_outputs(outputs);
+    for (const Value& output : outputs) check_compact_support(schema.name, output.dtype);
     return outputs;
   });
 }

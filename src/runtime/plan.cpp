@@ -12,7 +12,8 @@ using Span = Plan::State::Span;
 Span span_of(const TensorType& type) {
   const std::int64_t count = element_count(type.shape);
   if (count == 0) return {};
-  const Extent extent = type.strides.empty() ? Extent{0, count - 1} : extent_of(type.shape, type.strides, 0, count - 1);
+  if (type.strides.empty()) return {0, static_cast<std::int64_t>(size_of(type.dtype, count))};
+  const Extent extent = extent_of(type.shape, type.strides, 0, count - 1);
   const auto size = static_cast<std::int64_t>(size_of(type.dtype));
   return {extent.low * size, (extent.high + 1) * size};
 }
@@ -132,7 +133,7 @@ void Plan::State::run(const Binding* input_bindings, const Binding* output_bindi
 
 Tensor allocate_tensor(Backend& backend, TensorType type) {
   if (!backend.has_memory()) return Tensor::empty(type.dtype, std::move(type.shape));
-  auto memory = backend.allocate(element_count(type.shape) * size_of(type.dtype));
+  auto memory = backend.allocate(size_of(type.dtype, element_count(type.shape)));
   return {std::move(type), std::move(memory)};
 }
 

@@ -29,7 +29,7 @@ Tensor wrap(const Device& device, WGPUBuffer buffer, std::uint64_t offset, DType
   require((wgpuBufferGetUsage(buffer) & WGPUBufferUsage_Storage) != 0, "the buffer lacks the Storage usage");
   const std::uint32_t alignment = heap->gpu.limits().minStorageBufferOffsetAlignment;
   require(offset % alignment == 0, "offset {} is not a multiple of {}, as this device needs", offset, alignment);
-  const std::int64_t bytes = element_count(shape) * static_cast<std::int64_t>(size_of(dtype));
+  const std::int64_t bytes = static_cast<std::int64_t>(size_of(dtype, element_count(shape)));
   const std::uint64_t size = wgpuBufferGetSize(buffer);
   require(offset <= size && static_cast<std::uint64_t>(round_up(bytes, 4)) <= size - offset,
           "{}{} needs {} bytes from offset {}, but the buffer has {} in all", dtype, shape, round_up(bytes, 4), offset,

@@ -45,7 +45,7 @@ GpuExecutable::GpuExecutable(std::shared_ptr<Heap> heap, Graph graph, Target tar
         unsupported("float64 is unsupported on WebGPU, which has no such type; use the CPU");
       if (!type.strides.empty()) unsupported("a WebGPU plan takes dense tensors, not {}", to_string(type));
       check_fits(element_count(type.shape));
-      tensor_bytes_.push_back(element_count(type.shape) * size_of(type.dtype));
+      tensor_bytes_.push_back(size_of(type.dtype, element_count(type.shape)));
     }
   }
   for (const Tensor& constant : std::exchange(graph_.constants, {})) {

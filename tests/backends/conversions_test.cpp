@@ -25,8 +25,8 @@ Tensor awkward_values(DType dtype) {
 }
 
 TEST_P(Conversion, EveryPairOfTypesIsExact) {
-  for (const DType from : all_dtypes()) {
-    for (const DType to : all_dtypes()) {
+  for (const DType from : ordinary_dtypes()) {
+    for (const DType to : ordinary_dtypes()) {
       if (!GetParam().has(from) || !GetParam().has(to)) continue;
       const Tensor x = awkward_values(from);
       const auto build = [&](Builder& builder, const Values& in) { return builder.map(Expr(in[0]).to(to)); };

@@ -25,7 +25,7 @@ bool passes(DType dtype, Number got, Number expected, const Tolerance& tolerance
 }
 
 TEST(Compare, TheTolerancesAddUpAndScaleWithTheExpectedValue) {
-  for (const DType dtype : all_dtypes()) {
+  for (const DType dtype : ordinary_dtypes()) {
     if (dtype == DType::boolean) continue;
     SCOPED_TRACE(name_of(dtype));
     EXPECT_TRUE(passes(dtype, 13.0, 8.0, {1, 0.5}));

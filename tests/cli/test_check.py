@@ -69,7 +69,7 @@ def test_a_case_that_is_not_an_object_is_named_by_its_place(tmp_path):
     [
         ({"op": "com.microsoft.BiasAdd"}, "com.microsoft"),
         ({"op": "Loop"}, "not the ONNX operator"),
-        ({"inputs": {"x": tensor([1], "float8e4m3fn")}}, "inputs.x.dtype"),
+        ({"inputs": {"x": tensor([1], "complex64")}}, "inputs.x.dtype"),
         ({"inputs": {"x": {"dtype": "float32", "shape": [3]}}}, "outputs.y.data cannot be checked"),
         ({"inputs": {"x": tensor([1], data={"kind": "fillFloat32", "sinStep": 1})}}, "cannot be checked"),
         ({"inputs": {"x": {"dtype": "float32", "shape": [2**20, 2**20]}}}, "limit of 8 GiB"),

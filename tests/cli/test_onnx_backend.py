@@ -12,7 +12,7 @@ from driver import opkiln
 NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
 
 # Patterns of test names, with the reason for each. A test that is listed must not pass.
-LEFT_OUT = {}
+LEFT_OUT = {"test_equal_string*": "strings are unsupported"}
 
 
 @functools.cache

@@ -10,6 +10,10 @@ void add_formulas(KernelTable& table) {
   add_arithmetic(collector);
   add_exponentials(collector);
   add_trigonometry(collector);
+  add_hyperbolics(collector);
+  add_powers(collector);
+  add_gaussians(collector);
+  add_quantization(collector);
   add_activations(collector);
 }
 

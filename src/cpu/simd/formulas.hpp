@@ -44,6 +44,10 @@ struct FormulaCollector {
 void add_arithmetic(FormulaCollector collector);
 void add_exponentials(FormulaCollector collector);
 void add_trigonometry(FormulaCollector collector);
+void add_hyperbolics(FormulaCollector collector);
+void add_powers(FormulaCollector collector);
+void add_gaussians(FormulaCollector collector);
+void add_quantization(FormulaCollector collector);
 void add_activations(FormulaCollector collector);
 
 }  // namespace opkiln::cpu::OPKILN_SIMD

@@ -37,6 +37,8 @@ struct Vec {
   static constexpr Tag<T> d{};
   static constexpr std::size_t lanes = hn::MaxLanes(d);
   static constexpr bool real = std::is_floating_point_v<T>;
+  static constexpr bool fuses = HWY_NATIVE_FMA;
+  static constexpr bool rounds_correctly = true;
 
   hn::Vec<Tag<T>> raw;
 
@@ -132,6 +134,16 @@ struct Vec {
   friend Vec multiply_high(Vec a, Vec b) { return hn::MulHigh(a.raw, b.raw); }
   friend Vec fmod(Vec a, Vec b) {
     return each_lane([](T x, T y) { return std::fmod(x, y); }, a, b);
+  }
+
+  friend Vec wrapping_power(Vec base, Vec exponent) {
+    Vec result = 1;
+    for (auto rest = formula::as_unsigned(exponent); !hn::AllFalse(typename Mask::D(), (rest != 0).raw);
+         rest = rest >> 1) {
+      result = select((rest & 1) == 0, result, result * base);
+      base = base * base;
+    }
+    return result;
   }
 
   template <class Function, class... Others>

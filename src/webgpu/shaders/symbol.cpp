@@ -52,6 +52,7 @@ Spelling spelling_of(Operation operation) {
     case trunc:       return {"trunc({0})"};
     case opaque:      return {"bitcast<f32>(bitcast<u32>({0}) ^ u.zero)"};
     case fmod:        return {"exact_fmod({0}, {1})"};
+    case power:       return {"wrapping_power_32({0}, {1})", "wrapping_power_64({0}, {1})"};
     case multiply_high: return {"multiply_high({0}, {1})"};
   }
   // clang-format on

@@ -44,6 +44,7 @@ enum class Operation {
   opaque,
   fmod,
   multiply_high,
+  power,
 };
 
 // Collects the statements of one function. While it lives, it is where this thread's symbols are recorded.
@@ -98,6 +99,8 @@ struct Symbol {
   using With = Symbol<Other>;
 
   static constexpr DType lane = dtype_of<T>();
+  static constexpr bool fuses = false;
+  static constexpr bool rounds_correctly = false;
 
   int id = -1;
 
@@ -160,6 +163,7 @@ struct Symbol {
   friend Symbol trunc(Symbol a) { return of(Operation::trunc, a); }
   friend Symbol opaque(Symbol a) { return of(Operation::opaque, a); }
   friend Symbol fmod(Symbol a, Symbol b) { return of(Operation::fmod, a, b); }
+  friend Symbol wrapping_power(Symbol a, Symbol b) { return of(Operation::power, a, b); }
   friend Symbol multiply_high(Symbol a, Symbol b) { return of(Operation::multiply_high, a, b); }
 
   template <std::size_t Count, class Slow>

@@ -80,6 +80,26 @@ fn quotient_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   return subtract_64(quotient_u64(magnitude_64(a), magnitude_64(b)) ^ sign, sign);
 }
 
+fn wrapping_power_32(base: i32, exponent: i32) -> i32 {
+  var result = 1;
+  var square = base;
+  for (var rest = bitcast<u32>(exponent); rest != 0u; rest >>= 1u) {
+    result *= select(1, square, (rest & 1u) != 0u);
+    square *= square;
+  }
+  return result;
+}
+
+fn wrapping_power_64(base: vec2<u32>, exponent: vec2<u32>) -> vec2<u32> {
+  var result = vec2(1u, 0u);
+  var square = base;
+  for (var rest = exponent; any(rest != vec2(0u)); rest = shift_down_u64(rest, 1u)) {
+    result = select(result, multiply_64(result, square), (rest.x & 1u) != 0u);
+    square = multiply_64(square, square);
+  }
+  return result;
+}
+
 // Rounds once: the bits that do not fit in a word are kept as one sticky bit.
 fn u64_to_f32(a: vec2<u32>) -> f32 {
   let excess = 32u - countLeadingZeros(a.y);
