@@ -144,7 +144,7 @@ Exits with 0 if every case passes, 2 for a bad call or an unreadable file, and o
     CLI::App& command = add_command("bench", "Time some work, beside the rate at which the device moves memory",
                                     R"(  opkiln bench Sigmoid --shape 4096x4096 --dtype float16
   opkiln bench GlobalLpPool --shape 32x256x56x56 --attr p=1 --device webgpu --cold
-  opkiln bench cases/regressions.json --filter sigmoid --json)",
+  opkiln bench cases/regressions_first_operators.json --filter sigmoid --json)",
                                     [this] { return bench_command(common_, bench_); });
     add_work_options(command, bench_.work);
     command.add_flag("--from-host", bench_.from_host, "Include the upload and the download in each run");
@@ -157,7 +157,7 @@ Exits with 0 if every case passes, 2 for a bad call or an unreadable file, and o
   void add_explain() {
     CLI::App& command = add_command("explain", "Show the kernels, fusions and memory that some work compiles to",
                                     R"(  opkiln explain GlobalLpPool --shape 32x256x56x56 --dtype float16 --attr p=1
-  opkiln explain cases/regressions.json --filter training --device webgpu
+  opkiln explain cases/regressions_first_operators.json --filter training --device webgpu
   opkiln explain model.onnx --wgsl)",
                                     [this] { return explain_command(common_, explain_); });
     add_work_options(command, explain_.work);

@@ -26,16 +26,20 @@ MODES = {"cpu": ["--device", "cpu"], "resident": ["--device", "webgpu"], "host":
 BATCH = 16
 
 
-def check_agreement(row: Row, got: Sequence[Array], expected: Sequence[Array]) -> None:
+def agrees(got: Sequence[Array], expected: Sequence[Array]) -> bool:
     """Loose enough for the peer's own rounding: the tests, not this, hold opkiln to its error bounds."""
-    for one, other in zip(got, expected, strict=True):
+
+    def close(one: Array, other: Array) -> bool:
         tolerance = {"float16": 2e-2, "float32": 2e-3}.get(str(one.dtype), 0)
-        close = np.isclose(one, other, rtol=tolerance, atol=tolerance, equal_nan=True)
-        if one.shape != other.shape or not close.all():
-            sys.exit(f"{row.name}: opkiln and ONNX Runtime disagree on {close.size - close.sum()} elements")
+        return one.shape == other.shape and (
+            np.array_equal(one, other) or np.allclose(one, other, rtol=tolerance, atol=tolerance, equal_nan=True)
+        )
+
+    return all(close(one, other) for one, other in zip(got, expected, strict=True))
 
 
-def measure(rows: Sequence[Row], device: opkiln.Device, options: argparse.Namespace) -> list[report.Result]:
+def measure(rows: Sequence[Row], device: opkiln.Device, options: argparse.Namespace, wrong: list[str]) -> list[report.Result]:
+    """Adds the rows whose outputs differ from the peer's to `wrong`."""
     mode, seconds = options.mode, options.seconds
     cases, times = [], []
     for row in rows:
@@ -51,7 +55,8 @@ def measure(rows: Sequence[Row], device: opkiln.Device, options: argparse.Namesp
             ort = peer.time_resident(seconds) if mode == "resident" else peer.time_from_host(session, seconds)
         oracle = peer.session(webgpu=False) if mode != "cpu" else session
         expected = oracle.run(None, peer.feeds) if oracle else ours.results(row, arrays, opkiln.device("reference"))
-        check_agreement(row, outputs, expected)
+        if not agrees(outputs, expected):
+            wrong.append(row.name)
         del session, oracle
         times.append((python, ort, None if mode == "host" else peer.time_torch(mode == "resident", seconds)))
     device.release_memory()
@@ -85,6 +90,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_arguments()
+    wrong: list[str] = []
     if options.load:
         saved = json.loads(options.load.read_text(encoding="utf-8"))
         setting, results = saved["setting"], [report.Result(**result) for result in saved["results"]]
@@ -97,9 +103,11 @@ def main() -> None:
             f"{device.info.name} ({device.info.details}), ONNX Runtime {onnxruntime.__version__}, seed {options.seed}."
         )
         results = [
-            result for i in range(0, len(rows), BATCH) for result in measure(rows[i : i + BATCH], device, options)
+            result for i in range(0, len(rows), BATCH) for result in measure(rows[i : i + BATCH], device, options, wrong)
         ]
     print(setting, report.details(results), report.summary(results), sep="\n\n")
+    if wrong:
+        sys.exit(f"opkiln and ONNX Runtime disagree on: {', '.join(wrong)}")
     if options.save:
         options.save.write_text(
             json.dumps({"setting": setting, "results": list(map(asdict, results))}), encoding="utf-8"

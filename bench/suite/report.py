@@ -87,7 +87,8 @@ def chart(page: str) -> str:
         return left + round(scale * max(math.log(2 * ratio), 0))
 
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="750" height="{height}" font-family="sans-serif" font-size="12">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="750" height="{height}"'
+        ' font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
         '<text x="10" y="20" font-weight="bold">Times as fast as ONNX Runtime, from Python (geomean, log scale)</text>',
     ]

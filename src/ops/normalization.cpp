@@ -122,6 +122,7 @@ const OperatorFamily family([]() -> OperatorTable {
       {"LpNormalization", lp_normalization},
       {"MeanVarianceNormalization", mean_variance_normalization},
       {"RMSNormalization", rms_normalization},
+      {"SimplifiedLayerNormalization", rms_normalization},
   };
 });
 

@@ -34,7 +34,7 @@ def test_version():
         ("explain Sigmoid --shape 2 --dtype half", "float16"),
         ("explain Sigmoid --shape 2 --dtype int8", "int8"),
         ("explain Sigmoid --shape 2 --wgsl --device cpu", "--wgsl"),
-        ("explain cases/regressions.json --attr p=1", "apply to an operator"),
+        ("explain cases/regressions_first_operators.json --attr p=1", "apply to an operator"),
     ],
 )
 def test_a_bad_call_exits_with_2(call, message):

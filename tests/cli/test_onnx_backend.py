@@ -12,7 +12,14 @@ from driver import opkiln
 NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
 
 # Patterns of test names, with the reason for each. A test that is listed must not pass.
-LEFT_OUT = {"test_equal_string*": "strings are unsupported"}
+LEFT_OUT = {
+    "test_equal_string*": "strings are unsupported",
+    "test_identity_opt": "optionals are unsupported",
+    "test_identity_sequence": "sequences are unsupported",
+    "test_training_dropout": "it pins NumPy's random numbers",
+    "test_training_dropout_default*": "it pins NumPy's random numbers",
+    "test_training_dropout_mask": "it pins NumPy's random numbers",
+}
 
 
 @functools.cache

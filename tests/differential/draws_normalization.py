@@ -75,3 +75,12 @@ def rotary_embedding(draw):
     x = draw.array(draw.choice((batch, heads, length, size), (batch, length, heads * size)), dtype)
     attributes = {"interleaved": draw.flag(), "num_heads": heads, "rotary_embedding_dim": rotated % size}
     return Call([x, *caches, positions], attributes, absolute_ulps=8)
+
+
+@draws("SimplifiedLayerNormalization")
+def simplified_layer_normalization(draw):
+    dtype, shape = draw.choice(np.float32, np.float16), draw.shape(1, empty=False)
+    axis = draw.axis(len(shape), negative_since=0)
+    x, scale = draw.array(shape, dtype), draw.array(shape[axis:], dtype)
+    inverse = 1 / np.sqrt(np.mean(x.astype(float) ** 2, tuple(range(axis % x.ndim, x.ndim)), keepdims=True) + 0.125)
+    return Call([x, scale], {"axis": axis, "epsilon": 0.125}, 2, 16, oracle=lambda: [x * inverse * scale, inverse])

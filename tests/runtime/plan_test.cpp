@@ -97,6 +97,19 @@ TEST_P(Plans, ReuseTheirMemoryAndGiveItBack) {
   EXPECT_EQ(fresh.memory_use().pooled_bytes + fresh.memory_use().plans + fresh.memory_use().pipelines, 0);
 }
 
+TEST_P(Plans, DependOnTheValuesThatDecideShapes) {
+  const Tensor x = device().upload(Tensor::of<int>({1, 2, 3, 4, 5, 6}, {6}));
+  const auto with_shape = [&](const Shape& shape) { return std::vector{x, Tensor::of(shape, {2})}; };
+  for (const Shape& shape : {Shape{2, 3}, Shape{3, 2}, Shape{6, 1}, Shape{3, 2}, Shape{2, 3}}) {
+    EXPECT_EQ(device().run({"Reshape"}, with_shape(shape))[0].shape(), shape);
+  }
+  const Plan plan = device().prepare_for({"Reshape"}, with_shape({3, 2}));
+  EXPECT_EQ(&plan.state(), &device().prepare_for({"Reshape"}, with_shape({3, 2})).state());
+  EXPECT_EQ(error_of([&] { plan.run(with_shape({2, 3})); }), "invalid: the plan depends on the values of shape, and was prepared for others");
+  EXPECT_THAT(error_of([&] { device().prepare({"Reshape"}, {x.type(), TensorType{DType::int64, {2}}}); }),
+              ::testing::HasSubstr("depends on the values of shape, so it needs tensors"));
+}
+
 TEST_P(Plans, ProbeCopiesEveryByte) {
   Random random(6);
   const std::vector input = {random_bits(DType::uint8, {3 << 16}, random)};
