@@ -30,7 +30,10 @@ def types_of(operator: dict[str, Any]) -> str:
     allowed = (operator["inputs"] or operator["outputs"])[0]["dtypes"]
     groups = [group for group, members in GROUPS.items() if set(members) <= set(allowed)]
     grouped = {member for group in groups for member in GROUPS[group]}
-    return ", ".join(groups + [name for name in allowed if name not in grouped and name in [*GROUPS["floats"], *GROUPS["integers"], "bool"]])
+    return ", ".join(
+        groups
+        + [name for name in allowed if name not in grouped and name in [*GROUPS["floats"], *GROUPS["integers"], "bool"]]
+    )
 
 
 if __name__ == "__main__":

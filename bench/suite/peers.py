@@ -119,9 +119,11 @@ class Peer:
     def time_resident(self, seconds: float) -> float | None:
         """What one more node adds to a captured graph, which leaves out every fixed cost."""
         try:
-            return (self.time_captured(100, seconds) - self.time_captured(20, seconds)) / 80
+            short, long = (self.time_captured(count, seconds) for count in (20, 220))
         except REFUSALS:
             return None
+        # Where noise in the fixed costs hides the difference, they are left in.
+        return (long - short) / 200 if long > short else long / 220
 
     def time_torch(self, cuda: bool, seconds: float) -> float | None:
         """Eager on the CPU, and as a CUDA graph of 20 calls on a GPU."""

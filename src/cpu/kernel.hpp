@@ -43,7 +43,7 @@ std::unique_ptr<DivisibleKernel> compile_divisible(const Reduce& reduce, const M
 std::unique_ptr<Kernel> compile(const RowGroup& group, const Machine& machine);
 
 // A row of float32 and its exponentials then fit in any L2 cache.
-inline constexpr std::int64_t longest_fused_row = 32768;
+inline constexpr std::int64_t longest_fused_row = 65536;
 
 // The least work to hand to another thread, in elements times passes over them: about a microsecond's worth.
 inline constexpr std::int64_t thread_grain = 16384;

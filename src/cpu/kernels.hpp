@@ -37,8 +37,8 @@ struct FoldKernels {
   void (*start)(States states, std::size_t count, double p);
   // Makes a state of each of `count` consecutive rows.
   void (*add_rows)(const void* rows, std::size_t count, std::size_t length, States states, double p);
-  // Adds element i to state i.
-  void (*add_columns)(const void* elements, std::size_t count, States states, double p);
+  // Adds element i of each of `depth` consecutive rows to state i.
+  void (*add_columns)(const void* elements, std::size_t depth, std::size_t count, States states, double p);
   void (*merge)(States into, States from, std::size_t count, double p);
   void (*finish)(States states, void* out, std::size_t count, double p);
 };

@@ -210,9 +210,14 @@ class ReduceKernel : public DivisibleKernel {
           arrays.merge_tree(tree, ceil_div(to - from, chain), width, [&](std::int64_t piece, States into) {
             k.fold_.start(into, width, arrays.parameter);
             const std::int64_t end = std::min(from + (piece + 1) * chain, to);
-            for (std::int64_t row = from + piece * chain; row < end; row += k.rows_at_once_) {
-              const std::int64_t count = std::min(k.rows_at_once_, end - row) * tile.count;
-              k.fold_.add_columns(elements.read(origin + row * k.band_, count), count, into, arrays.parameter);
+            // Rows of whole bands follow each other, so several can be read at once.
+            const std::int64_t deepest = tile.count == k.band_ ? block / width : 1;
+            for (std::int64_t row = from + piece * chain; row < end;) {
+              const std::int64_t rows = std::min(k.rows_at_once_, end - row);
+              const std::int64_t depth = std::min((end - row) / rows, deepest);
+              const void* const data = elements.read(origin + row * k.band_, depth * rows * tile.count);
+              k.fold_.add_columns(data, depth, rows * tile.count, into, arrays.parameter);
+              row += depth * rows;
             }
           });
       arrays.merge_groups(states, k.rows_at_once_, tile.count);

@@ -79,6 +79,16 @@ struct Smaller {
   }
 };
 
+// The largest, where it does not matter whether a NaN wins.
+struct Top : Larger {
+  template <class V>
+  static V of(V a, V b) {
+    return max(a, b);
+  }
+};
+
+template <class V>
+using AnyMaximum = Monoid<V, Top>;
 template <class V>
 using Product = Monoid<V, Times>;
 template <class V>
@@ -191,6 +201,7 @@ void define_folds(Table& table) {
   table.template define_fold<SumOfSquares>("sum_of_squares", numbers);
   table.template define_fold<Product>("product", numbers);
   table.template define_fold<Maximum>("maximum", numbers);
+  table.template define_fold<AnyMaximum>("any_maximum", floats);
   table.template define_fold<Minimum>("minimum", numbers);
   table.template define_fold<LogSumExp>("log_sum_exp", floats);
   table.template define_fold<EuclideanNorm>("euclidean_norm", floats);

@@ -1,4 +1,4 @@
-// The elementwise steps of softmax, the norms and ArgMax.
+// The elementwise steps of softmax, the norms, rotations and ArgMax.
 #pragma once
 
 #include "formula/exponential.hpp"
@@ -17,6 +17,8 @@ V exp_below(V x, V top) {
 template <class Table>
 void define_normalization(Table& table) {
   table.define("exp_below", floats, [](auto x, auto top) { return exp_below(x, top); });
+
+  table.define("sum_of_products", floats, [](auto a, auto b, auto c, auto d) { return fma(a, b, c * d); });
 
   // 1 / sqrt(deviation^2 + epsilon), without squaring where that could leave the range.
   table.define("inverse_deviation", floats, []<class V>(V deviation, V epsilon) {

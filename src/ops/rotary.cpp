@@ -41,10 +41,17 @@ Values rotary_embedding(Node& node) {
   };
 
   const Value pairs = builder.reshape(x.sliced(3, 0, rotated), shape);
-  const Expr sign = Expr(coordinate(shape, pair_axis)).to(lane_of(x.dtype)) * 2 - 1;
   const Value y = builder.empty(x.dtype, x.shape);
-  builder.store(*y.sliced(3, 0, rotated).reshaped(shape),
-                Expr(pairs) * angles(1) + Expr(pairs.sliced(pair_axis, 1, 2, -1)) * (angles(2) * sign));
+  const Value rotations = *y.sliced(3, 0, rotated).reshaped(shape);
+  const auto rotate = [&](std::int64_t first, std::int64_t count) {
+    const Expr sign = Expr(coordinate(shape, pair_axis).sliced(pair_axis, first, count)).to(lane_of(x.dtype)) * 2 - 1;
+    builder.store(rotations.sliced(pair_axis, first, count),
+                  formula_of("sum_of_products", {pairs.sliced(pair_axis, first, count), angles(1),
+                                                 pairs.sliced(pair_axis, 1 - first, count, -1), angles(2) * sign}));
+  };
+  // Taking each side of the pairs apart leaves longer runs.
+  const std::int64_t at_once = builder.preferences().cheap_primitives ? 1 : 2;
+  for (std::int64_t first = 0; first < 2; first += at_once) rotate(first, at_once);
   builder.store(y.sliced(3, rotated, x.shape[3] - rotated), x.sliced(3, rotated, x.shape[3] - rotated));
   return {builder.reshape(y, input.shape)};
 }

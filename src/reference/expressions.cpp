@@ -115,6 +115,7 @@ const std::map<std::string_view, Expression> expressions = {
        const bool found = x[0] == x[1] || std::isnan(to_double(x[0]));
        return found ? x[2] : convert(is_float(lane) ? 0x1p127 : INFINITY, lane);
      }},
+    {"sum_of_products", reals([](double a, double b, double c, double d) { return a * b + c * d; })},
     {"inverse_deviation", reals([](double deviation, double epsilon) {
        return 1 /
               (epsilon < 0 ? std::sqrt(deviation * deviation + epsilon) : std::hypot(deviation, std::sqrt(epsilon)));

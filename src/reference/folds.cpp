@@ -75,6 +75,7 @@ auto wrapping(T x) {
 }
 
 const std::map<std::string_view, FoldExpression> folds = {
+    {"any_maximum", extreme<1>},
     {"euclidean_norm",
      [](std::span<const Number> elements, double, DType lane) { return power_norm(elements, 2, lane); }},
     {"log_sum_exp", log_sum_exp},

@@ -43,12 +43,16 @@ class FoldLoops {
     for (std::size_t i = 0; i < count; i += lanes) store(Fold::start(p), states, i, count - i);
   }
 
-  [[gnu::flatten]] static void add_columns(const void* elements, std::size_t count, States states, double p) {
+  [[gnu::flatten]] static void add_columns(const void* elements, std::size_t depth, std::size_t count, States states,
+                                           double p) {
     for (std::size_t i = 0; i < count; i += lanes) {
-      const T* const from = static_cast<const T*>(elements) + i;
-      prefetch_after(from);
-      const V x = count - i >= lanes ? V::load(from) : V::load(from, count - i);
-      store(Fold::add(load(states, i), x, p), states, i, count - i);
+      State state = load(states, i);
+      const T* from = static_cast<const T*>(elements) + i;
+      for (std::size_t row = 0; row < depth; ++row, from += count) {
+        __builtin_prefetch(from + depth * count, 0, 2);
+        state = Fold::add(state, count - i >= lanes ? V::load(from) : V::load(from, count - i), p);
+      }
+      store(state, states, i, count - i);
     }
   }
 

@@ -90,6 +90,8 @@ void declare_tape(Shader& shader, const std::string& name, const Tape& tape) {
     } else if (step.kind == Step::Kind::convert) {
       wgsl_type(step.dtype);
       value = conversion(arguments[0], tape.steps[step.arguments[0]].dtype, step.dtype, shader.target());
+      // NVIDIA's compiler would drop a rounding that is widened again.
+      if (step.dtype == DType::float16 && i + 1 < tape.steps.size()) value += " ^ u.zero";
     } else {
       value = fmt::format("{}({})", function_name(step.name, step.dtype, step.subnormals), fmt::join(arguments, ", "));
     }
