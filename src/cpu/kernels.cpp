@@ -71,6 +71,8 @@ void KernelTable::add(DType from, DType to, ConvertKernel kernel) {
   conversions_.push_back({name_of(from), to, kernel});
 }
 
+void KernelTable::add(const ConvertingFormula& formula) { converting_.push_back(formula); }
+
 template <class Kernel>
 const Kernel& KernelTable::find(const std::vector<Entry<Kernel>>& entries, std::string_view name, DType dtype) {
   const auto found = std::ranges::find_if(entries, [&](const auto& e) { return e.dtype == dtype && e.name == name; });

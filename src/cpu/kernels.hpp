@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -25,6 +26,15 @@ struct Source {
 // finish_streaming() must follow before another thread reads it.
 using FormulaKernel = void (*)(const Source* arguments, void* out, std::size_t rows, std::size_t length, bool stream);
 using ConvertKernel = void (*)(const void* in, void* out, std::size_t count);
+
+// A formula that converts its own arguments and result, where their types are not its lane's.
+struct ConvertingFormula {
+  std::string_view name;
+  DType lane;
+  std::span<const DType> arguments;
+  DType result;
+  FormulaKernel kernel;
+};
 
 // A fold's states lie part by part: value k of state i is at index k * stride + i.
 struct States {
@@ -63,10 +73,12 @@ class KernelTable {
   void add(std::string_view name, DType lane, FormulaKernel kernel);
   void add(std::string_view name, DType lane, const FoldKernels& kernels);
   void add(DType from, DType to, ConvertKernel kernel);
+  void add(const ConvertingFormula& formula);
 
   FormulaKernel formula(std::string_view name, DType lane) const;
   const FoldKernels& fold(std::string_view name, DType lane) const;
   ConvertKernel convert(DType from, DType to) const;
+  std::span<const ConvertingFormula> converting_formulas() const { return converting_; }
   GatherKernel gather(DType dtype) const;
 
   GatherKernel gathers[4] = {};  // For elements of 1, 2, 4 and 8 bytes.
@@ -89,6 +101,7 @@ class KernelTable {
   std::vector<Entry<FormulaKernel>> formulas_;
   std::vector<Entry<FoldKernels>> folds_;
   std::vector<Entry<ConvertKernel>> conversions_;
+  std::vector<ConvertingFormula> converting_;
 };
 
 // The kernels for one of simd_targets(). Throws for any other name.

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/host_memory.hpp"
+#include "cpu/absorb.hpp"
 #include "cpu/indexed.hpp"
 
 namespace opkiln::cpu {
@@ -29,6 +30,7 @@ std::byte* thread_workspace(std::size_t bytes) {
 
 Program::Program(Elements elements, const KernelTable& kernels, std::int64_t block)
     : elements_(std::move(elements)), kernels_(kernels), block_(block) {
+  const std::vector<FormulaKernel> converting = absorb_conversions(elements_.tape, kernels);
   const Tape& tape = elements_.tape;
   bool in_place = true;
   for (const Step& step : tape.steps) {
@@ -53,7 +55,8 @@ Program::Program(Elements elements, const KernelTable& kernels, std::int64_t blo
       instruction.action = Action::convert;
       instruction.convert = kernels.convert(tape.steps[step.arguments[0]].dtype, step.dtype);
     } else {
-      instruction.formula = kernels.formula(step.name, step.dtype);
+      const FormulaKernel absorbing = converting[instructions_.size()];
+      instruction.formula = absorbing != nullptr ? absorbing : kernels.formula(step.name, step.dtype);
     }
     instruction.step = &step;
     if (!step.arguments.empty()) instruction.argument_size = instructions_[step.arguments[0]].size;

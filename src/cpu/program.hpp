@@ -104,7 +104,7 @@ class Program {
   void gather(const Instruction& load, const std::byte* base, std::int64_t position, std::size_t count,
               std::byte* out) const;
 
-  const Elements elements_;  // Instructions point into it.
+  Elements elements_;  // Instructions point into it.
   const KernelTable& kernels_;
   std::int64_t block_;
   std::vector<Instruction> instructions_;

@@ -6,6 +6,17 @@
 
 namespace opkiln::formula {
 
+// Converting the result to an integer type saturates it.
+template <class V>
+V quantize(V x, V scale, V zero) {
+  return round(quotient(x, scale)) + zero;
+}
+
+template <class V>
+V dequantize(V x, V scale, V zero) {
+  return opaque(x - zero) * scale;
+}
+
 template <SmallFloat Format, class V>
 V decode_small_float(V code) {
   using L = Layout<V>;
@@ -63,10 +74,10 @@ void define_small_float(Table& table, std::string_view decode, std::string_view 
 template <class Table>
 void define_quantization(Table& table) {
   constexpr Lanes<float> single;
-  table.define("quantize", single, [](auto x, auto scale, auto zero) { return round(quotient(x, scale)) + zero; });
+  table.define("quantize", single, [](auto x, auto scale, auto zero) { return quantize(x, scale, zero); });
   table.define("quantize_to_float", single,
                [](auto x, auto scale, auto zero) { return opaque(quotient(x, scale)) + zero; });
-  table.define("dequantize", single, [](auto x, auto scale, auto zero) { return opaque(x - zero) * scale; });
+  table.define("dequantize", single, [](auto x, auto scale, auto zero) { return dequantize(x, scale, zero); });
 
   define_small_float<DType::float8_e4m3fn>(table, "decode_float8_e4m3fn", "encode_float8_e4m3fn");
   define_small_float<DType::float8_e4m3fnuz>(table, "decode_float8_e4m3fnuz", "encode_float8_e4m3fnuz");

@@ -15,6 +15,7 @@ void add_formulas(KernelTable& table) {
   add_gaussians(collector);
   add_quantization(collector);
   add_activations(collector);
+  add_converting_formulas(table);
 }
 
 }  // namespace opkiln::cpu::OPKILN_SIMD
