@@ -5,6 +5,7 @@
 #include "formula/gaussian.hpp"
 #include "formula/hyperbolic.hpp"
 #include "formula/logic.hpp"
+#include "formula/normalization.hpp"
 #include "formula/power.hpp"
 #include "formula/quantization.hpp"
 #include "formula/trigonometric.hpp"
@@ -16,6 +17,7 @@ template <class Table>
 void define_formulas(Table& table) {
   define_arithmetic(table);
   define_logic(table);
+  define_normalization(table);
   define_exponentials(table);
   define_trigonometry(table);
   define_hyperbolics(table);
