@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "core/error.hpp"
 
@@ -59,11 +60,7 @@ const Row& row_of(DType dtype) {
 }  // namespace
 
 std::span<const DType> all_dtypes() {
-  static constexpr auto dtypes = [] {
-    std::array<DType, rows.size()> list{};
-    for (std::size_t i = 0; i < rows.size(); ++i) list[i] = rows[i].dtype;
-    return list;
-  }();
+  static constexpr auto dtypes = std::apply([](const auto&... row) { return std::array{row.dtype...}; }, rows);
   return dtypes;
 }
 

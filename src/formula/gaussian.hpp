@@ -30,7 +30,8 @@ V gelu(V x) {
   const V above = polynomial(a, 0.5, 0.4385551, 0.1834009, 0.040681235, 0.004121077);
   const V below = polynomial(a, 1, 1.6749951, 1.2032503, 0.46990114, 0.10197898, 0.010329893);
   // Scaled up, so that only the last step can underflow.
-  const V tail = opaque(a * density.power(64)) * density.significand() * (above / below);
+  const V scaled = opaque(a * density.power(64)) * (above / below);
+  const V tail = fma(scaled, opaque(density.remainder + density.curvature()), scaled);
   return fma(opaque(tail), -0x1p-64, maximum(x, V(0)));
 }
 

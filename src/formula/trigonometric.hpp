@@ -42,14 +42,14 @@ struct Angle {
  private:
   // Both reductions return the remainder, and a float whose low bits are the quadrant.
 
-  // Cody and Waite's method. The quadrant and the first three parts of pi / 2 have 12 bits, so their products are
-  // exact.
+  // Cody and Waite's method. The quadrant and the first three parts of pi / 2 have at most 12 bits, so their products
+  // are exact. So is `coarse`, which is a multiple of 2^-24.
   static std::array<V, 2> reduce_small(V a) {
     constexpr double shifter = 0x1.8p23;
     const V shifted = opaque(fma(a, 2 * std::numbers::inv_pi, shifter));
     const V n = opaque(shifted - shifter);
-    const V coarse = opaque(fma(n, 0x1.2aep-18, opaque(fma(n, -0x1.922p+0, a))));
-    return {fma(n, -0x1.184698p-44, opaque(fma(n, 0x1.deap-31, coarse))), shifted};
+    const V coarse = opaque(fma(n, 0x1.2cp-18, opaque(fma(n, -0x1.922p+0, a))));
+    return {fma(n, -0x1.68c234p-39, opaque(fma(n, -0x1.11p-26, coarse))), shifted};
   }
 
   // Payne and Hanek's method: the significand times the 96 bits of 2 / pi that matter at this exponent.

@@ -72,7 +72,7 @@ Expr integer_to_real(const Value& x, const Value& y) {
 }
 
 Expr real_to_any(const Value& x, const Value& y) {
-  const Expr power = formula_of("power", {y.dtype == DType::float64 ? Expr(x).to(y.dtype) : x, y});
+  Expr power = formula_of("power", {y.dtype == DType::float64 ? Expr(x).to(y.dtype) : x, y});
   if (is_float(y.dtype) || size_of(y.dtype) < 4) return power;
   // A large odd exponent becomes even as a float.
   const Expr odd = formula_of("bit_and", {y, 1}).to(power.dtype());

@@ -43,6 +43,12 @@ def test_functions_reach_their_limits(device):
     assert ops.Erf(np.int32([-9, 0, 1, 9]), opset=9, device=device).tolist() == [-1, 0, 0, 1]
 
 
+def test_log_and_fmod_keep_subnormals(device):
+    x = np.float32([1e-40, 7e-45])
+    np.testing.assert_allclose(ops.Log(x, device=device), np.log(x.astype(float)), rtol=2e-7)
+    np.testing.assert_array_equal(ops.Mod(x, x[1], fmod=1, device=device), np.fmod(x, x[1]))
+
+
 def test_clip_defaults_to_the_finite_range_and_keeps_nan(device):
     x = np.float16([-np.inf, np.inf, np.nan])
     np.testing.assert_array_equal(ops.Clip(x, device=device), [-65504, 65504, np.nan])

@@ -36,6 +36,11 @@ template <class To, class V>
 auto resize_integer(V x) {
   using From = hn::TFromV<V>;
   const TagLike<To, V> d;
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  // Highway takes two shuffles for this, which made QuantizeLinear a sixth slower.
+  if constexpr (sizeof(V) == 64 && sizeof(From) == 4 && sizeof(To) == 1)
+    return hn::Vec<decltype(d)>{_mm512_maskz_cvtepi32_epi8(0xFFFF, x.raw)};
+#endif
   if constexpr (sizeof(To) > sizeof(From)) {
     using Wide = std::conditional_t<std::is_signed_v<From>, hwy::MakeSigned<To>, hwy::MakeUnsigned<To>>;
     return hn::BitCast(d, hn::PromoteTo(TagLike<Wide, V>(), x));
