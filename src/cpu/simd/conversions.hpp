@@ -37,7 +37,7 @@ auto resize_integer(V x) {
   using From = hn::TFromV<V>;
   const TagLike<To, V> d;
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  // Highway takes two shuffles for this, which made QuantizeLinear a sixth slower.
+  // Highway takes two shuffles for this, which measured a tenth slower for QuantizeLinear.
   if constexpr (sizeof(V) == 64 && sizeof(From) == 4 && sizeof(To) == 1)
     return hn::Vec<decltype(d)>{_mm512_maskz_cvtepi32_epi8(0xFFFF, x.raw)};
 #endif
