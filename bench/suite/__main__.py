@@ -38,7 +38,9 @@ def agrees(got: Sequence[Array], expected: Sequence[Array]) -> bool:
     return all(close(one, other) for one, other in zip(got, expected, strict=True))
 
 
-def measure(rows: Sequence[Row], device: opkiln.Device, options: argparse.Namespace, wrong: list[str]) -> list[report.Result]:
+def measure(
+    rows: Sequence[Row], device: opkiln.Device, options: argparse.Namespace, wrong: list[str]
+) -> list[report.Result]:
     """Adds the rows whose outputs differ from the peer's to `wrong`."""
     mode, seconds = options.mode, options.seconds
     cases, times = [], []
@@ -103,7 +105,9 @@ def main() -> None:
             f"{device.info.name} ({device.info.details}), ONNX Runtime {onnxruntime.__version__}, seed {options.seed}."
         )
         results = [
-            result for i in range(0, len(rows), BATCH) for result in measure(rows[i : i + BATCH], device, options, wrong)
+            result
+            for i in range(0, len(rows), BATCH)
+            for result in measure(rows[i : i + BATCH], device, options, wrong)
         ]
     print(setting, report.details(results), report.summary(results), sep="\n\n")
     if wrong:

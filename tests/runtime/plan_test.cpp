@@ -105,7 +105,8 @@ TEST_P(Plans, DependOnTheValuesThatDecideShapes) {
   }
   const Plan plan = device().prepare_for({"Reshape"}, with_shape({3, 2}));
   EXPECT_EQ(&plan.state(), &device().prepare_for({"Reshape"}, with_shape({3, 2})).state());
-  EXPECT_EQ(error_of([&] { plan.run(with_shape({2, 3})); }), "invalid: the plan depends on the values of shape, and was prepared for others");
+  EXPECT_EQ(error_of([&] { plan.run(with_shape({2, 3})); }),
+            "invalid: the plan depends on the values of shape, and was prepared for others");
   EXPECT_THAT(error_of([&] { device().prepare({"Reshape"}, {x.type(), TensorType{DType::int64, {2}}}); }),
               ::testing::HasSubstr("depends on the values of shape, so it needs tensors"));
 }
