@@ -6,7 +6,8 @@ add_library(opkiln::opkiln ALIAS opkiln)
 target_compile_features(opkiln PUBLIC cxx_std_20)
 target_include_directories(opkiln PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
 target_link_libraries(opkiln PRIVATE fmt::fmt hwy::hwy ONNX::onnx protobuf::libprotobuf opkiln::wgpu Threads::Threads)
-set_source_files_properties(cpu/indexed.cpp PROPERTIES COMPILE_OPTIONS -O3) # For GCC to vectorise its plain loops.
+# For GCC to vectorise their plain loops.
+set_source_files_properties(cpu/indexed.cpp cpu/scan.cpp cpu/scatter.cpp cpu/sort.cpp PROPERTIES COMPILE_OPTIONS -O3)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_compile_options(opkiln PRIVATE -fno-semantic-interposition)
   set_property(TARGET opkiln PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -27,6 +27,12 @@ class Kernel {
 std::unique_ptr<Kernel> compile(const Map& map, const Machine& machine);
 // Variants: reduce.rows and reduce.columns.
 std::unique_ptr<Kernel> compile(const Reduce& reduce, const Machine& machine);
+// Variants: scan.lines, and scan.parts for a few long lines.
+std::unique_ptr<Kernel> compile(const Scan& scan, const Machine& machine);
+// Variants: scatter.groups and scatter.bands, by whether threads share out the updates or the output.
+std::unique_ptr<Kernel> compile(const Scatter& scatter, const Machine& machine);
+// Variants: sort.rows, and sort.parts for a few long rows.
+std::unique_ptr<Kernel> compile(const Sort& sort, const Machine& machine);
 
 // The least work to hand to another thread, in elements times passes over them: about a microsecond's worth.
 inline constexpr std::int64_t thread_grain = 16384;

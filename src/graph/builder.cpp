@@ -1,8 +1,10 @@
 #include "graph/builder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
+#include "graph/indexing.hpp"
 #include "graph/passes.hpp"
 #include "graph/rewrites.hpp"
 
@@ -106,6 +108,44 @@ Value Builder::reduce(Fold fold, const Expr& expression, const Axes& axes, const
   append_axes(elements, operands, shape, axes);
   graph_.primitives.emplace_back(
       Reduce{std::move(elements), kept_rank, std::move(fold), std::move(after), result.buffer});
+  return result;
+}
+
+Elements Builder::flat_elements(const Expr& expression) {
+  const Shape& shape = expression.shape();
+  Values operands;
+  Elements elements = record_elements(expression, shape, operands);
+  append_axes(elements, operands, shape, axes_from(0, static_cast<int>(shape.size())));
+  return elements;
+}
+
+Value Builder::scan(std::string formula, const Expr& expression, int axis, bool exclusive) {
+  Value result = empty(lane_of(expression.dtype()), expression.shape());
+  if (result.size() == 0) return result;
+  const std::int64_t inner = element_count(std::span(result.shape).subspan(axis + 1));
+  graph_.primitives.emplace_back(Scan{flat_elements(expression.to(result.dtype)), result.shape[axis], inner,
+                                      std::move(formula), exclusive, result.buffer});
+  return result;
+}
+
+void Builder::scatter(const Value& destination, const Expr& places, const Value& updates, std::int64_t rivals,
+                      std::string formula) {
+  if (destination.size() == 0 || updates.size() == 0) return;
+  const std::int64_t width = updates.size() / element_count(places.shape());
+  const std::int64_t rows = destination.size() / width;
+  const Value stored = map(places.to(index_type(rows)));
+  graph_.primitives.emplace_back(Scatter{flat_elements(Expr(updates).to(destination.dtype)), width, stored.buffer,
+                                         stored.dtype, rivals, std::move(formula), destination.buffer, rows});
+}
+
+Value Builder::sort(const Value& keys, std::int64_t kept, bool descending) {
+  Shape shape = keys.shape;
+  const std::int64_t length = std::exchange(shape.back(), kept);
+  if (index_type(length) != DType::int32) unsupported("{} elements are past the limit of 2^31 - 1 for a sort", length);
+  Value result = empty(DType::int32, shape);
+  if (result.size() == 0) return result;
+  graph_.primitives.emplace_back(
+      Sort{flat_elements(Expr(keys).to(lane_of(keys.dtype))), length, kept, descending, result.buffer});
   return result;
 }
 

@@ -36,6 +36,17 @@ class Builder {
   // lane type, and may combine it only with numbers.
   Value reduce(Fold fold, const Expr& expression, const Axes& axes, const std::function<Expr(Expr)>& epilogue);
 
+  // The running sums ("add") or products ("multiply") along an axis, in the lane type.
+  Value scan(std::string formula, const Expr& expression, int axis, bool exclusive = false);
+
+  // Writes `updates` into a whole buffer from empty() or map(). `places` has the shape of the leading axes of
+  // `updates`, and the rest make a row. See Scatter.
+  void scatter(const Value& destination, const Expr& places, const Value& updates, std::int64_t rivals,
+               std::string formula = {});
+
+  // The positions along the last axis of the first `kept` elements in order. See Sort.
+  Value sort(const Value& keys, std::int64_t kept, bool descending = false);
+
   // A view where strides allow, and otherwise a copy.
   Value reshape(const Value& value, const Shape& shape);
 
@@ -47,6 +58,8 @@ class Builder {
   // Records the expression, in the form that the back end prefers, and appends what it loads, broadcast to `shape`.
   // The result has no axes yet.
   Elements record_elements(const Expr& expression, const Shape& shape, Values& operands);
+  // The expression at each row-major position of its shape.
+  Elements flat_elements(const Expr& expression);
 
   Preferences preferences_;
   Graph graph_;

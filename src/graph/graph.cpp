@@ -18,11 +18,16 @@ std::vector<int> reads_of(const Primitive& primitive) {
   for (const Operand& operand : elements_of(primitive).operands) {
     if (operand.buffer != counting_buffer) buffers.push_back(operand.buffer);
   }
+  if (const auto* scatter = std::get_if<Scatter>(&primitive))
+    buffers.insert(buffers.end(), {scatter->places, scatter->output});
   return buffers;
 }
 
 std::vector<int> writes_of(const Primitive& primitive) {
   if (const auto* map = std::get_if<Map>(&primitive)) return {map->destination.buffer};
+  if (const auto* scan = std::get_if<Scan>(&primitive)) return {scan->output};
+  if (const auto* scatter = std::get_if<Scatter>(&primitive)) return {scatter->output};
+  if (const auto* sort = std::get_if<Sort>(&primitive)) return {sort->output};
   return {std::get<Reduce>(primitive).output};
 }
 
@@ -39,6 +44,14 @@ std::string to_string(const Primitive& primitive) {
     text = fmt::format("{} from axis {} of {}", reduce->fold.name, reduce->kept, text);
     if (reduce->epilogue.steps.size() > 1) text += fmt::format(", then {}", to_string(reduce->epilogue));
   }
+  if (const auto* scan = std::get_if<Scan>(&primitive))
+    text = fmt::format("running {} of {} at a time, {} apart, of {}", scan->formula, scan->length, scan->inner, text);
+  if (const auto* scatter = std::get_if<Scatter>(&primitive)) {
+    text = fmt::format("{} at computed places, rows of {} of {}", scatter->formula.empty() ? "put" : scatter->formula,
+                       scatter->width, text);
+  }
+  if (const auto* sort = std::get_if<Sort>(&primitive))
+    text = fmt::format("{} {} in each {} of {}", sort->descending ? "largest" : "smallest", sort->kept, sort->length, text);
   for (std::size_t i = 0; i < elements.operands.size(); ++i) {
     text += fmt::format("; x{} is {} with strides {}", i, elements.operands[i].dtype, elements.operands[i].strides);
   }

@@ -71,7 +71,50 @@ struct Reduce {
   std::int64_t length() const { return element_count(std::span(elements.shape).subspan(kept)); }
 };
 
-using Primitive = std::variant<Map, Reduce>;
+// Takes the elements, which have a lane type, as [outer, length, inner], and writes their running sums or products along
+// the middle axis to a dense buffer.
+struct Scan {
+  Elements elements;
+  std::int64_t length;
+  std::int64_t inner;
+  std::string formula;  // "add" or "multiply".
+  bool exclusive;       // Whether each result leaves its own element out.
+  int output;
+
+  std::int64_t outer() const { return elements.size() / (length * inner); }
+};
+
+// Takes the elements and a dense buffer as rows of `width`, and puts each row of the first at its place in the second,
+// as if one after another. The other rows stay as they are.
+struct Scatter {
+  Elements elements;
+  std::int64_t width;
+  // A dense buffer with a row of the output for each row of the elements, or -1 to leave that one out.
+  int places;
+  DType place_type;
+  // Rows come in groups of this many, and only those of one group can have the same place.
+  std::int64_t rivals;
+  // Combines what is there with the element, in a lane type. Without one, the bits are replaced.
+  std::string formula;
+  int output;
+  std::int64_t output_rows;
+
+  std::int64_t rows() const { return elements.size() / width; }
+};
+
+// Takes the elements, which have a lane type, as rows of `length`, and writes the int32 positions in each row of its
+// first `kept` in order. Equal elements keep their order. The zeros are equal, and NaNs are equal and the largest.
+struct Sort {
+  Elements elements;
+  std::int64_t length;
+  std::int64_t kept;
+  bool descending;
+  int output;
+
+  std::int64_t rows() const { return elements.size() / length; }
+};
+
+using Primitive = std::variant<Map, Reduce, Scan, Scatter, Sort>;
 
 // The buffers that a primitive reads, and those that it writes.
 std::vector<int> reads_of(const Primitive& primitive);

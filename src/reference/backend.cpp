@@ -6,6 +6,7 @@
 #include "core/float_mode.hpp"
 #include "graph/indexing.hpp"
 #include "reference/expressions.hpp"
+#include "reference/sequences.hpp"
 
 namespace opkiln::reference {
 namespace {
@@ -141,6 +142,37 @@ void run_primitive(const Reduce& reduce, Memory& memory) {
     memory.store(reduce.output, reduce.epilogue.dtype(), output,
                  epilogue.evaluate([&](int, std::int64_t) { return folded; }));
   }
+}
+
+std::vector<Number> values_of(const Elements& elements, const Memory& memory) {
+  Interpreter interpreter(elements.tape);
+  std::vector<Number> values(elements.size());
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] = interpreter.evaluate(elements, memory, i);
+  return values;
+}
+
+void run_primitive(const Scan& scan, Memory& memory) {
+  for (std::int64_t i = 0; const Number& result : scanned(scan, values_of(scan.elements, memory)))
+    memory.store(scan.output, scan.elements.tape.dtype(), i++, result);
+}
+
+void run_primitive(const Scatter& scatter, Memory& memory) {
+  const DType dtype = scatter.elements.tape.dtype();
+  Interpreter interpreter(scatter.elements.tape);
+  for (std::int64_t i = 0, size = scatter.elements.size(); i < size; ++i) {
+    const auto row = std::get<std::int64_t>(memory.load(scatter.places, scatter.place_type, i / scatter.width));
+    if (row < 0) continue;
+    const std::int64_t place = row * scatter.width + i % scatter.width;
+    Number value = interpreter.evaluate(scatter.elements, memory, i);
+    if (!scatter.formula.empty())
+      value = combined(scatter.formula, dtype, memory.load(scatter.output, dtype, place), value);
+    memory.store(scatter.output, dtype, place, value);
+  }
+}
+
+void run_primitive(const Sort& sort, Memory& memory) {
+  for (std::int64_t i = 0; const std::int64_t position : sorted(sort, values_of(sort.elements, memory)))
+    memory.store(sort.output, DType::int32, i++, position);
 }
 
 class Loops : public Executable {

@@ -58,6 +58,13 @@ void add_dispatches(const Map& map, Graph& graph, const Target& target, std::vec
 // Variants: reduce.vectors, reduce.rows and reduce.columns, each in parts if forced with "+parts" or
 // where it pays, and then followed by reduce.merge. Adds a scratch buffer to the graph for the parts' states.
 void add_dispatches(const Reduce& reduce, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
+// These three refuse a tensor that is larger than one binding, and may add scratch buffers.
+// Variants: scan.rows and scan.columns. Long lines take scan.totals first, and a scan of those.
+void add_dispatches(const Scan& scan, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
+// Variants: scatter.put, after scatter.clear and scatter.claim unless groups are small; or a sort and scatter.combine.
+void add_dispatches(const Scatter& scatter, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
+// Stages: sort.select while few of many are kept, sort.ranks for short runs, and sort.merge.
+void add_dispatches(const Sort& sort, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
 
 // For a graph whose buffers 0 and 1 are the probe's input and output.
 std::vector<Dispatch> probe_dispatches(bool copies, std::int64_t bytes, const Target& target);

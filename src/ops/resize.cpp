@@ -1,0 +1,167 @@
+// Resize and Upsample. Each axis is resampled by itself, through tables of indices and weights.
+#include <cmath>
+
+#include "ops/indices.hpp"
+#include "ops/resampling.hpp"
+
+namespace opkiln {
+namespace {
+
+// With more taps than this, an axis is a reduction and not one formula.
+constexpr std::int64_t most_taps_to_unroll = 4;
+
+Value table_of(Builder& builder, std::span<const double> numbers, DType dtype) {
+  const Tensor tensor = Tensor::empty(dtype, {std::ssize(numbers)});
+  for (std::int64_t i = 0; i < tensor.size(); ++i) store_element(dtype, tensor.data(), i, numbers[i]);
+  return builder.constant(tensor);
+}
+
+// The weighted sum of each output's taps along one axis.
+Expr interpolated(Builder& builder, const Value& x, int axis, const Taps& taps) {
+  const DType lane = x.dtype == DType::float64 ? x.dtype : DType::float32;
+  const std::int64_t size = std::ssize(taps.indices) / taps.count;
+  const Value indices = table_of(builder, taps.indices, index_type(x.shape[axis]));
+  const Value weights = table_of(builder, taps.weights, lane);
+  if (taps.count > most_taps_to_unroll) {
+    Shape shape = x.shape;
+    shape[axis] = size;
+    shape.insert(shape.begin() + axis, taps.count);
+    const auto by_tap = [&](const Value& table) { return along(builder.reshape(table, {taps.count, size}), axis, x.rank()); };
+    std::vector<Expr> at = coordinates(shape);
+    *at.erase(at.begin() + axis) = by_tap(indices);
+    const Value sums = builder.reduce({"sum"}, by_tap(weights) * element_at(x, at), {axis}, [](const Expr& sum) { return sum; });
+    shape.erase(shape.begin() + axis);
+    return builder.reshape(sums, shape);
+  }
+  const auto term = [&](std::int64_t t) {
+    return along(weights.sliced(0, t * size, size), axis, x.rank()) * take(x, axis, indices.sliced(0, t * size, size));
+  };
+  Expr sum = term(0);
+  for (std::int64_t t = 1; t < taps.count; ++t) sum = sum + term(t);
+  return sum;
+}
+
+// Resamples at once all the axes along which outputs are plain copies.
+Expr copied(Builder& builder, const Value& x, const std::vector<ResizedAxis>& axes, const std::vector<Taps>& taps) {
+  std::vector<Expr> at = coordinates(x.shape);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!taps[axis].is_copy || taps[axis].is_identity) continue;
+    const auto indices = std::span(taps[axis].indices).first(axes[axis].to);
+    at[axis] = along(table_of(builder, indices, index_type(x.shape[axis])), axis, x.rank());
+  }
+  return element_at(x, at);
+}
+
+Value resized(Builder& builder, const Value& x, const Resampling& how, const std::vector<ResizedAxis>& axes, double extrapolation) {
+  Shape shape;
+  for (const ResizedAxis& axis : axes) shape.push_back(axis.to);
+  if (element_count(shape) == 0) return builder.empty(x.dtype, shape);
+  require(x.size() > 0, "X has shape {}, so there is nothing to fill shape {} with", x.shape, shape);
+  std::vector<Taps> taps;
+  taps.reserve(axes.size());
+  for (const ResizedAxis& axis : axes) taps.push_back(taps_for(how, axis));
+
+  // The last axis is gathered an element at a time, so it goes when the tensor is smallest: after the axes that shrink.
+  Axes passes = axes_from(0, x.rank());
+  std::erase_if(passes, [&](int axis) { return taps[axis].is_copy; });
+  std::ranges::sort(passes, {}, [&](int axis) { return shape[axis] < x.shape[axis] ? axis : 2 * x.rank() - axis; });
+  Expr result = copied(builder, x, axes, taps);
+  for (const int axis : passes) {
+    const bool is_stored = result.node().arguments.empty();
+    result = interpolated(builder, is_stored ? result.node().value : builder.map(result), axis, taps[axis]);
+  }
+  if (!passes.empty() && !is_float(x.dtype)) result = formula_of("round", {result});
+  result = result.to(x.dtype);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (taps[axis].inside.empty()) continue;
+    const Value inside = along(table_of(builder, taps[axis].inside, lane_of(x.dtype)), axis, x.rank());
+    result = choose(inside, result, Expr(extrapolation, x.dtype));
+  }
+  return builder.map(result);
+}
+
+std::vector<ResizedAxis> unchanged_axes(const Shape& shape) {
+  std::vector<ResizedAxis> axes;
+  for (const std::int64_t size : shape) axes.push_back({size, size});
+  return axes;
+}
+
+void set_scales(std::vector<ResizedAxis>& all, const Axes& axes, const std::vector<double>& scales) {
+  require(scales.size() == axes.size(), "scales has {} values, but there are {} axes to resize", scales.size(), axes.size());
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    ResizedAxis& axis = all[axes[i]];
+    const double length = scales[i] * static_cast<double>(axis.from);
+    require(scales[i] > 0 && length <= static_cast<double>(max_elements), "scales is {}, but each must be positive and give a size of at most {}", scales, max_elements);
+    axis.numerator = scales[i];
+    // The product rounds to float32, as in ONNX's shape inference, so that 0.7 of 10 is 7.
+    axis.to = static_cast<std::int64_t>(length < 0x1p24 ? static_cast<float>(length) : length);
+  }
+}
+
+void set_sizes(std::vector<ResizedAxis>& all, const Axes& axes, const Shape& sizes, std::size_t policy) {
+  require(sizes.size() == axes.size(), "sizes has {} values, but there are {} axes to resize", sizes.size(), axes.size());
+  element_count(sizes);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    ResizedAxis& axis = all[axes[i]];
+    axis.to = sizes[i];
+    axis.numerator = static_cast<double>(axis.to);
+    axis.denominator = static_cast<double>(std::max<std::int64_t>(axis.from, 1));
+  }
+  if (policy == 0) return;
+  const auto scale = [&](int axis) { return all[axis].numerator / all[axis].denominator; };
+  const ResizedAxis leader = all[policy == 1 ? std::ranges::min(axes, {}, scale) : std::ranges::max(axes, {}, scale)];
+  for (const int index : axes) {
+    ResizedAxis& axis = all[index];
+    axis.numerator = leader.numerator;
+    axis.denominator = leader.denominator;
+    axis.to = std::llround(static_cast<double>(axis.from) * axis.numerator / axis.denominator);
+  }
+}
+
+// Also Resize at opset 10.
+Values upsample(Node& node) {
+  const Value& x = node.input(0);
+  if (node.version() < 7) unsupported("the experimental version {} is unsupported; use opset 7", node.version());
+  const std::vector<double> scales = node.has_input(1) ? node.known_reals(1) : node.find<std::vector<double>>("scales").value();
+  require(node.schema().name == "Resize" || std::ranges::all_of(scales, [](double scale) { return scale >= 1; }),
+          "scales is {}, but each must be at least 1", scales);
+  std::vector<ResizedAxis> axes = unchanged_axes(x.shape);
+  set_scales(axes, axes_from(0, x.rank()), scales);
+  return {resized(node.builder(), x, {static_cast<Resampling::Mode>(choice_of(node, "mode", {"nearest", "linear"}))}, axes, 0)};
+}
+
+Resampling resampling_of(Node& node) {
+  return {static_cast<Resampling::Mode>(choice_of(node, "mode", {"nearest", "linear", "cubic"})),
+          static_cast<Resampling::Transform>(choice_of(node, "coordinate_transformation_mode",
+              {"asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
+          static_cast<Resampling::Rounding>(choice_of(node, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+          node.real("cubic_coeff_a"), node.flag("antialias"), node.flag("exclude_outside")};
+}
+
+Values resize(Node& node) {
+  if (node.version() < 11) return upsample(node);
+  const Value& x = node.input(0);
+  const Resampling how = resampling_of(node);
+  const auto listed = node.find<Shape>("axes").value_or(Shape());
+  const Axes axes = listed.empty() ? axes_from(0, x.rank()) : checked_axes(listed, x.rank());
+  const std::size_t policy = choice_of(node, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const auto is_given = [&](std::size_t input) { return node.has_input(input) && node.input(input).size() > 0; };
+  require(is_given(2) != is_given(3), "exactly one of scales and sizes must be given, but {}", is_given(2) ? "both are" : "neither is");
+  std::vector<ResizedAxis> all = unchanged_axes(x.shape);
+  if (is_given(2)) set_scales(all, axes, node.known_reals(2));
+  if (is_given(3)) set_sizes(all, axes, node.known_integers(3), policy);
+  if (how.transform == Resampling::Transform::tf_crop_and_resize && is_given(1)) {
+    const std::vector<double> roi = node.known_reals(1);
+    require(roi.size() == 2 * axes.size(), "roi has {} values, but needs two for each of {} axes", roi.size(), axes.size());
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      all[axes[i]].start = roi[i];
+      all[axes[i]].end = roi[axes.size() + i];
+    }
+  }
+  return {resized(node.builder(), x, how, all, node.real("extrapolation_value"))};
+}
+
+const OperatorFamily family([]() -> OperatorTable { return {{"Resize", resize}, {"Upsample", upsample}}; });
+
+}  // namespace
+}  // namespace opkiln

@@ -1,0 +1,91 @@
+#include "core/error.hpp"
+#include "webgpu/shaders/arrays.hpp"
+#include "webgpu/shaders/library.hpp"
+#include "webgpu/shaders/tape_function.hpp"
+
+namespace opkiln::webgpu {
+namespace {
+
+constexpr std::string_view claim_skeleton =
+#include "wgsl/scatter_claim.wgsl.inc"
+    ;
+constexpr std::string_view put_skeleton =
+#include "wgsl/scatter_put.wgsl.inc"
+    ;
+constexpr std::string_view combine_skeleton =
+#include "wgsl/scatter_combine.wgsl.inc"
+    ;
+
+// In a group this small, a row looks at the later ones itself, which saves two dispatches.
+constexpr std::int64_t most_rivals_to_search = 16;
+// The most rows that one invocation combines. Lavapipe ends a loop silently after 65535 turns.
+constexpr std::int64_t most_rows_to_combine = 32768;
+
+Array places_of(const Scatter& scatter) { return {scatter.places, scatter.place_type, scatter.rows()}; }
+
+Shader shader_for(const Scatter& scatter, const Target& target) {
+  if (scatter.place_type != DType::int32)
+    unsupported("a scatter into {} rows is past WebGPU's limit of 2^31 - 1", scatter.output_rows);
+  Shader shader(target);
+  declare_input(shader, "place", places_of(scatter));
+  shader.uniform("rows", scatter.rows());
+  shader.uniform("output_rows", scatter.output_rows);
+  shader.uniform("rivals", scatter.rivals);
+  shader.uniform("width", scatter.width);
+  return shader;
+}
+
+Shader writing_shader_for(const Scatter& scatter, const Target& target) {
+  Shader shader = shader_for(scatter, target);
+  declare_elements(shader, scatter.elements);
+  declare_output(shader, "output", {scatter.output, scatter.elements.tape.dtype(), scatter.output_rows * scatter.width});
+  return shader;
+}
+
+void add_replacing(const Scatter& scatter, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches) {
+  Shader put = writing_shader_for(scatter, target);
+  const bool claims = scatter.rivals > most_rivals_to_search;
+  if (claims) {
+    const Array owners = add_scratch(graph, DType::uint32, scatter.output_rows);
+    for (const auto& [variant, mark] : {std::pair{"scatter.clear", "atomicStore(&owners[place], 0u);"},
+                                        std::pair{"scatter.claim", "atomicMax(&owners[place], row);"}}) {
+      Shader shader = shader_for(scatter, target);
+      declare_atomics(shader, "owners", owners);
+      dispatches.push_back(
+          std::move(shader).finish(variant, claim_skeleton, {{"mark", mark}}, ceil_div(scatter.rows(), workgroup_size)));
+    }
+    declare_input(put, "owner", owners);
+  }
+  dispatches.push_back(std::move(put).finish(
+      "scatter.put", put_skeleton, {{"is_last", claims ? "(load_owner(place) == row)" : "!has_later_rival(row, place)"}},
+      ceil_div(scatter.elements.size(), workgroup_size)));
+}
+
+void add_combining(const Scatter& scatter, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches) {
+  const DType lane = scatter.elements.tape.dtype();
+  const Array order = add_scratch(graph, DType::int32, scatter.rows());
+  add_dispatches(Sort{elements_of(places_of(scatter)), scatter.rivals, scatter.rivals, false, order.buffer}, graph,
+                 target, dispatches);
+  const bool compares = scatter.formula == "maximum" || scatter.formula == "minimum";
+  for (std::int64_t first = 0; first < scatter.rivals; first += most_rows_to_combine) {
+    const std::int64_t count = std::min(most_rows_to_combine, scatter.rivals - first);
+    Shader shader = writing_shader_for(scatter, target);
+    declare_input(shader, "order", order);
+    shader.uniform("first", first);
+    shader.uniform("count", count);
+    dispatches.push_back(std::move(shader).finish(
+        "scatter.combine", combine_skeleton,
+        {{"from_raw", from_raw("raw", lane)},
+         {"to_raw", to_raw("value", lane)},
+         {"combine", function_name(scatter.formula, lane, compares ? Subnormals::keep : Subnormals::may_flush)}},
+        ceil_div(scatter.elements.size() / scatter.rivals * count, workgroup_size)));
+  }
+}
+
+}  // namespace
+
+void add_dispatches(const Scatter& scatter, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches) {
+  (scatter.formula.empty() ? add_replacing : add_combining)(scatter, graph, target, dispatches);
+}
+
+}  // namespace opkiln::webgpu
