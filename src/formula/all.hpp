@@ -2,7 +2,12 @@
 
 #include "formula/activations.hpp"
 #include "formula/arithmetic.hpp"
+#include "formula/gaussian.hpp"
+#include "formula/hyperbolic.hpp"
 #include "formula/logic.hpp"
+#include "formula/normalization.hpp"
+#include "formula/power.hpp"
+#include "formula/quantization.hpp"
 #include "formula/trigonometric.hpp"
 
 namespace opkiln::formula {
@@ -12,8 +17,13 @@ template <class Table>
 void define_formulas(Table& table) {
   define_arithmetic(table);
   define_logic(table);
+  define_normalization(table);
   define_exponentials(table);
   define_trigonometry(table);
+  define_hyperbolics(table);
+  define_powers(table);
+  define_gaussians(table);
+  define_quantization(table);
   define_activations(table);
 }
 

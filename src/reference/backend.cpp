@@ -175,6 +175,8 @@ void run_primitive(const Sort& sort, Memory& memory) {
     memory.store(sort.output, DType::int32, i++, position);
 }
 
+void run_primitive(const RowGroup& /*group*/, Memory& /*memory*/) { unsupported("the reference asks for no groups"); }
+
 class Loops : public Executable {
  public:
   explicit Loops(Graph graph) : graph_(std::move(graph)) {}

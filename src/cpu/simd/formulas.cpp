@@ -7,9 +7,14 @@ namespace opkiln::cpu::OPKILN_SIMD {
 void add_formulas(KernelTable& table) {
   FormulaCollector collector{table};
   formula::define_logic(collector);
+  add_normalization(collector);
   add_arithmetic(collector);
   add_exponentials(collector);
   add_trigonometry(collector);
+  add_hyperbolics(collector);
+  add_powers(collector);
+  add_gaussians(collector);
+  add_quantization(collector);
   add_activations(collector);
 }
 

@@ -66,6 +66,10 @@ void add_dispatches(const Scatter& scatter, Graph& graph, const Target& target, 
 // Stages: sort.select while few of many are kept, sort.ranks for short runs, and sort.merge.
 void add_dispatches(const Sort& sort, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
 
+// Variant: rows, with each row in the registers of up to a workgroup. Where that cannot be bound, the steps run apart.
+void add_dispatches(const RowGroup& group, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
+inline constexpr std::int64_t longest_fused_row = 8192;
+
 // For a graph whose buffers 0 and 1 are the probe's input and output.
 std::vector<Dispatch> probe_dispatches(bool copies, std::int64_t bytes, const Target& target);
 
