@@ -10,7 +10,11 @@ from .work import Random, Row, Sizes
 
 
 def gathers(sizes: Sizes) -> Iterator[Row]:
-    for dtype, written in (("float32", (1000, 64, 16)), ("float32", (32000, 768, 4096)), ("float16", (32000, 1024, 512))):
+    for dtype, written in (
+        ("float32", (1000, 64, 16)),
+        ("float32", (32000, 768, 4096)),
+        ("float16", (32000, 1024, 512)),
+    ):
         words, width, count = sizes(*written)
         inputs = [Random((words, width), dtype), Random((count,), "int64", 0, words)]
         yield Row("Gather", inputs, note=f"{count} rows", torch=lambda torch, table, indices: table[indices])

@@ -37,7 +37,8 @@ auto with_lane(DType lane, const Body& body) {
   if (lane == DType::float64) return body(static_cast<double*>(nullptr));
   if (lane == DType::int32) return body(static_cast<std::int32_t*>(nullptr));
   if (lane == DType::int64) return body(static_cast<std::int64_t*>(nullptr));
-  return lane == DType::uint32 ? body(static_cast<std::uint32_t*>(nullptr)) : body(static_cast<std::uint64_t*>(nullptr));
+  return lane == DType::uint32 ? body(static_cast<std::uint32_t*>(nullptr))
+                               : body(static_cast<std::uint64_t*>(nullptr));
 }
 
 // The type in which sums and products of T wrap and never overflow.

@@ -71,7 +71,8 @@ class ScanKernel : public Kernel {
   }
 
   Explanation::Kernel explain() const override {
-    const int threads = threads_.threads_for(outer_ * strips_ * (in_parts_ ? parts_ : 1), grain(in_parts_ ? part_ : length_));
+    const int threads =
+        threads_.threads_for(outer_ * strips_ * (in_parts_ ? parts_ : 1), grain(in_parts_ ? part_ : length_));
     return {.variant = in_parts_ ? "scan.parts" : "scan.lines", .launch = fmt::format("threads: {}", threads)};
   }
 

@@ -40,7 +40,9 @@ class Selection {
   using Item = std::conditional_t<sizeof(T) == 4, std::uint64_t, WideItem>;
 
   // The items that it needs room for.
-  static std::int64_t room(std::int64_t length, std::int64_t kept) { return std::min(length, 2 * kept + batch + block); }
+  static std::int64_t room(std::int64_t length, std::int64_t kept) {
+    return std::min(length, 2 * kept + batch + block);
+  }
 
   Selection(Item* items, std::int64_t kept) : items_(items), kept_(kept) {}
 
@@ -169,7 +171,8 @@ class SortKernel : public Kernel {
       if (parts_ > 1) {
         for (std::int64_t task = begin; task < end; ++task) {
           const std::int64_t row = task / parts_;
-          select(reader, row, task % parts_ * part_, (row + 1) * length_, static_cast<Item*>(lists.get()) + task * room);
+          select(reader, row, task % parts_ * part_, (row + 1) * length_,
+                 static_cast<Item*>(lists.get()) + task * room);
         }
         return;
       }
@@ -214,10 +217,12 @@ class SortKernel : public Kernel {
     const std::shared_ptr<void> memory = allocate_host(count * sizeof(Item));
     auto* merged = static_cast<Item*>(memory.get());
     for (std::int64_t span = run; span < count; span *= 2, std::swap(items, merged)) {
-      threads_.run(ceil_div(count, 2 * span), ceil_div(thread_grain, 8 * span), [&](std::int64_t begin, std::int64_t end) {
-        const auto at = [&](std::int64_t index) { return items + std::min(index * span, count); };
-        for (std::int64_t i = 2 * begin; i < 2 * end; i += 2) std::merge(at(i), at(i + 1), at(i + 1), at(i + 2), merged + i * span);
-      });
+      threads_.run(ceil_div(count, 2 * span), ceil_div(thread_grain, 8 * span),
+                   [&](std::int64_t begin, std::int64_t end) {
+                     const auto at = [&](std::int64_t index) { return items + std::min(index * span, count); };
+                     for (std::int64_t i = 2 * begin; i < 2 * end; i += 2)
+                       std::merge(at(i), at(i + 1), at(i + 1), at(i + 2), merged + i * span);
+                   });
     }
     write_positions(items, out);
   }

@@ -55,15 +55,18 @@ std::string described(const Reduce& reduce) {
 }
 
 std::string described(const Scan& scan) {
-  return described(scan.elements, fmt::format("running {} of ", scan.formula), fmt::format(", in lines of {} that are {} apart", scan.length, scan.inner));
+  return described(scan.elements, fmt::format("running {} of ", scan.formula),
+                   fmt::format(", in lines of {} that are {} apart", scan.length, scan.inner));
 }
 
 std::string described(const Scatter& scatter) {
-  return described(scatter.elements, fmt::format("{} ", scatter.formula.empty() ? "put" : scatter.formula), fmt::format(" at computed places, in rows of {}", scatter.width));
+  return described(scatter.elements, fmt::format("{} ", scatter.formula.empty() ? "put" : scatter.formula),
+                   fmt::format(" at computed places, in rows of {}", scatter.width));
 }
 
 std::string described(const Sort& sort) {
-  return described(sort.elements, fmt::format("{} {} of ", sort.descending ? "largest" : "smallest", sort.kept), fmt::format(", in rows of {}", sort.length));
+  return described(sort.elements, fmt::format("{} {} of ", sort.descending ? "largest" : "smallest", sort.kept),
+                   fmt::format(", in rows of {}", sort.length));
 }
 
 std::string described(const RowGroup& group) {

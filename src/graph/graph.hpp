@@ -72,8 +72,8 @@ struct Reduce {
   std::int64_t length() const { return element_count(std::span(elements.shape).subspan(kept)); }
 };
 
-// Takes the elements, which have a lane type, as [outer, length, inner], and writes their running sums or products along
-// the middle axis to a dense buffer.
+// Takes the elements, which have a lane type, as [outer, length, inner], and writes their running sums or products
+// along the middle axis to a dense buffer.
 struct Scan {
   Elements elements;
   std::int64_t length;

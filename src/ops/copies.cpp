@@ -1,23 +1,10 @@
 // Operators that piece a tensor together out of others' elements. They work on the bits, so every value is kept.
 #include <algorithm>
 
-#include "graph/indexing.hpp"
-#include "ops/table.hpp"
+#include "ops/indices.hpp"
 
 namespace opkiln {
 namespace {
-
-Value bits_of(const Value& value) {
-  const std::size_t size = size_of(value.dtype);
-  return value.reinterpreted(size == 1   ? DType::int8
-                             : size == 2 ? DType::int16
-                             : size == 4 ? DType::int32
-                                         : DType::int64);
-}
-
-Expr choose(const Expr& condition, const Expr& yes, const Expr& no) {
-  return formula_of("where", {condition.to(lane_of(yes.dtype())), yes, no}).to(yes.dtype());
-}
 
 Values concat(Node& node) {
   const Value& first = node.input(0);
@@ -71,7 +58,7 @@ struct Padding {
 };
 
 Padding padding_of(Node& node, Shape& shape) {
-  Value data = bits_of(node.input(0));
+  Value data = as_bits(node.input(0));
   const Shape pads = node.integers_from(node.version() == 1 ? "paddings" : "pads", 1).value();
   const Axes axes = node.has_input(3) ? checked_axes(node.known_integers(3), data.rank()) : axes_from(0, data.rank());
   require(pads.size() == 2 * axes.size(), "pads {} does not have two numbers for each of {} axes", pads, axes.size());
@@ -92,7 +79,7 @@ Padding padding_of(Node& node, Shape& shape) {
   }
   require(!node.has_input(2) || node.input(2).size() == 1, "constant_value must be one number");
   const Number value = to_bits(node.find<double>("value").value_or(0), node.input(0).dtype);
-  return {data, before, mode, node.has_input(2) ? Expr(*bits_of(node.input(2)).reshaped({})) : Expr(value, data.dtype)};
+  return {data, before, mode, node.has_input(2) ? Expr(*as_bits(node.input(2)).reshaped({})) : Expr(value, data.dtype)};
 }
 
 Values pad(Node& node) {
@@ -129,7 +116,7 @@ Values pad(Node& node) {
 }
 
 Values trilu(Node& node) {
-  const Value x = bits_of(node.input(0));
+  const Value x = as_bits(node.input(0));
   require(x.rank() >= 2, "input has shape {}, but needs at least 2 axes", x.shape);
   const DType lane = lane_of(x.dtype);
   const bool upper = node.flag("upper");
@@ -142,7 +129,7 @@ Values trilu(Node& node) {
 }
 
 Values one_hot(Node& node) {
-  const Value values = bits_of(node.input(2));
+  const Value values = as_bits(node.input(2));
   const std::int64_t depth = node.known_integer(1);
   require(depth > 0, "depth is {}, but must be positive", depth);
   require(values.shape == Shape{2}, "values has shape {}, but must have two elements", values.shape);

@@ -30,7 +30,8 @@ Values gather_nd(Node& node) {
   const Value& indices = node.input(1);
   const std::int64_t batch = node.find<std::int64_t>("batch_dims").value_or(0);
   require(batch >= 0 && batch < std::min(data.rank(), indices.rank()),
-          "batch_dims is {}, but must be from 0 to one less than the ranks {} and {}", batch, data.rank(), indices.rank());
+          "batch_dims is {}, but must be from 0 to one less than the ranks {} and {}", batch, data.rank(),
+          indices.rank());
   require(std::equal(data.shape.begin(), data.shape.begin() + batch, indices.shape.begin()),
           "data has shape {} and indices {}, but their first {} axes must agree", data.shape, indices.shape, batch);
   const std::int64_t rest = data.rank() - batch - indices.shape.back();
@@ -40,7 +41,8 @@ Values gather_nd(Node& node) {
   shape.insert(shape.end(), data.shape.end() - rest, data.shape.end());
 
   std::vector<Expr> at = coordinates(shape);
-  const std::vector<Expr> tuples = index_tuples(node, indices, data.shape, static_cast<int>(batch), static_cast<int>(rest));
+  const std::vector<Expr> tuples =
+      index_tuples(node, indices, data.shape, static_cast<int>(batch), static_cast<int>(rest));
   at.insert(at.erase(at.begin() + batch, at.end() - rest), tuples.begin(), tuples.end());
   return {node.builder().map(element_at(data, at))};
 }
@@ -53,11 +55,13 @@ Values reverse_sequence(Node& node) {
   require((batch == 0 && time == 1) || (batch == 1 && time == 0),
           "batch_axis is {} and time_axis is {}, but one must be 0 and the other 1", batch, time);
   require(x.rank() >= 2, "input has shape {}, but needs a batch and a time axis", x.shape);
-  require(lengths.shape == Shape{x.shape[batch]}, "sequence_lens has shape {}, but the batch has size {}", lengths.shape, x.shape[batch]);
+  require(lengths.shape == Shape{x.shape[batch]}, "sequence_lens has shape {}, but the batch has size {}",
+          lengths.shape, x.shape[batch]);
   if (x.size() == 0) return {x};
   const Value length = along(lengths, static_cast<int>(batch), x.rank());
   // A length of 0 reverses as little as one of 1. A negative one must not count from the end.
-  const Expr unchecked = formula_of("if_less", {length, 0, Expr(length) - x.shape[time], formula_of("maximum", {length, 1}) - 1});
+  const Expr unchecked =
+      formula_of("if_less", {length, 0, Expr(length) - x.shape[time], formula_of("maximum", {length, 1}) - 1});
   const Expr last = checked_index(unchecked, x.shape[time], "ReverseSequence: the last step by sequence_lens");
   std::vector<Expr> at = coordinates(x.shape);
   at[time] = formula_of("if_less", {last, at[time], at[time], last - at[time]});
@@ -65,7 +69,10 @@ Values reverse_sequence(Node& node) {
 }
 
 const OperatorFamily family([]() -> OperatorTable {
-  return {{"Gather", gather}, {"GatherElements", gather_elements}, {"GatherND", gather_nd}, {"ReverseSequence", reverse_sequence}};
+  return {{"Gather", gather},
+          {"GatherElements", gather_elements},
+          {"GatherND", gather_nd},
+          {"ReverseSequence", reverse_sequence}};
 });
 
 }  // namespace

@@ -77,15 +77,19 @@ Expr sample(const Sampling& how, const Value& x, const std::vector<std::vector<T
 Values grid_sample(Node& node) {
   const Value& x = node.input(0);
   const Value& grid = node.input(1);
-  const std::size_t mode = node.version() < 20 ? choice_of(node, "mode", {"nearest", "bilinear", "bicubic"})
-                                               : choice_of(node, "mode", {"nearest", "linear", "cubic"});
-  const Sampling how{static_cast<Mode>(mode), static_cast<Padding>(choice_of(node, "padding_mode", {"zeros", "border", "reflection"})), node.flag("align_corners")};
+  const std::size_t mode = node.version() < 20 ? option_of(node, "mode", {"nearest", "bilinear", "bicubic"})
+                                               : option_of(node, "mode", {"nearest", "linear", "cubic"});
+  const Sampling how{static_cast<Mode>(mode),
+                     static_cast<Padding>(option_of(node, "padding_mode", {"zeros", "border", "reflection"})),
+                     node.flag("align_corners")};
   const int spatial = x.rank() - 2;
   require(spatial >= 1, "X has shape {}, but needs a batch, a channel and a spatial axis", x.shape);
   require(grid.rank() == x.rank() && grid.shape[0] == x.shape[0] && grid.shape.back() == spatial,
-          "grid has shape {}, but X of shape {} calls for the same rank and batch, and a last axis of {}", grid.shape, x.shape, spatial);
+          "grid has shape {}, but X of shape {} calls for the same rank and batch, and a last axis of {}", grid.shape,
+          x.shape, spatial);
   // Each tap is written out, and they multiply with each axis.
-  if (static_cast<int>(mode) * spatial > 6) unsupported("this mode is unsupported over {} spatial axes; the limit is {}", spatial, 6 / mode);
+  if (static_cast<int>(mode) * spatial > 6)
+    unsupported("this mode is unsupported over {} spatial axes; the limit is {}", spatial, 6 / mode);
   Shape shape(grid.shape.begin(), grid.shape.end() - 1);
   shape.insert(shape.begin() + 1, x.shape[1]);
   if (element_count(shape) == 0) return {node.builder().empty(x.dtype, shape)};
@@ -121,12 +125,15 @@ Values affine_grid(Node& node) {
   for (int axis = 1; axis <= spatial; ++axis) {
     const std::int64_t last = shape[axis] - 1;
     const Expr from_centre = Expr(coordinate(shape, axis)).to(lane_of(theta.dtype)) * 2 - last;
-    result = result + column(spatial - axis) * (from_centre / (align_corners ? std::max<std::int64_t>(last, 1) : last + 1));
+    result =
+        result + column(spatial - axis) * (from_centre / (align_corners ? std::max<std::int64_t>(last, 1) : last + 1));
   }
   return {node.builder().map(result.to(theta.dtype))};
 }
 
-const OperatorFamily family([]() -> OperatorTable { return {{"AffineGrid", affine_grid}, {"GridSample", grid_sample}}; });
+const OperatorFamily family([]() -> OperatorTable {
+  return {{"AffineGrid", affine_grid}, {"GridSample", grid_sample}};
+});
 
 }  // namespace
 }  // namespace opkiln

@@ -8,7 +8,10 @@ Expr choose(const Expr& condition, const Expr& yes, const Expr& no) {
 
 Value as_bits(const Value& value) {
   const std::size_t size = size_of(value.dtype);
-  return value.reinterpreted(size == 1 ? DType::uint8 : size == 2 ? DType::uint16 : size == 4 ? DType::uint32 : DType::uint64);
+  return value.reinterpreted(size == 1   ? DType::int8
+                             : size == 2 ? DType::int16
+                             : size == 4 ? DType::int32
+                                         : DType::int64);
 }
 
 Value along(Value line, int axis, int rank) {
@@ -45,11 +48,11 @@ std::vector<Expr> element_indices(Node& node, const Value& indices, const Shape&
   return at;
 }
 
-std::size_t choice_of(Node& node, std::string_view attribute, std::initializer_list<std::string_view> choices) {
-  // A version without the attribute does what the first choice says.
+std::size_t option_of(Node& node, std::string_view attribute, std::initializer_list<std::string_view> choices) {
   const std::string value = node.find<std::string>(attribute).value_or(std::string(*choices.begin()));
   const auto* const found = std::ranges::find(choices, value);
-  require(found != choices.end(), "{} is {:?}, but must be one of {}", attribute, value, fmt::join(choices, ", "));
+  require(found != choices.end(), "{} is {:?}, but must be one of {}", attribute, value,
+          fmt::join(std::span(choices), ", "));
   return found - choices.begin();
 }
 

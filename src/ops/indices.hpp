@@ -9,7 +9,7 @@ namespace opkiln {
 // `yes` where the condition is not 0, and else `no`, in the type of `yes`.
 Expr choose(const Expr& condition, const Expr& yes, const Expr& no);
 
-// The same bits as unsigned integers, which no back end is tempted to tidy.
+// The same bits as integers, which no back end is tempted to tidy.
 Value as_bits(const Value& value);
 
 // The slices of `data` along an axis that one-dimensional `indices` name. Nothing is checked.
@@ -25,7 +25,7 @@ std::vector<Expr> index_tuples(Node& node, const Value& indices, const Shape& da
 // The coordinates in `data` of each element of `indices`, which gives the one along `axis`.
 std::vector<Expr> element_indices(Node& node, const Value& indices, const Shape& data, int axis);
 
-// The position among `choices` of a string attribute's value.
-std::size_t choice_of(Node& node, std::string_view attribute, std::initializer_list<std::string_view> choices);
+// The position among `choices` of a string attribute's value. The first stands in where a version lacks it.
+std::size_t option_of(Node& node, std::string_view attribute, std::initializer_list<std::string_view> choices);
 
 }  // namespace opkiln

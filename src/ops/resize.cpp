@@ -26,10 +26,13 @@ Expr interpolated(Builder& builder, const Value& x, int axis, const Taps& taps) 
     Shape shape = x.shape;
     shape[axis] = size;
     shape.insert(shape.begin() + axis, taps.count);
-    const auto by_tap = [&](const Value& table) { return along(builder.reshape(table, {taps.count, size}), axis, x.rank()); };
+    const auto by_tap = [&](const Value& table) {
+      return along(builder.reshape(table, {taps.count, size}), axis, x.rank());
+    };
     std::vector<Expr> at = coordinates(shape);
     *at.erase(at.begin() + axis) = by_tap(indices);
-    const Value sums = builder.reduce({"sum"}, by_tap(weights) * element_at(x, at), {axis}, [](const Expr& sum) { return sum; });
+    const Value sums =
+        builder.reduce({"sum"}, by_tap(weights) * element_at(x, at), {axis}, [](const Expr& sum) { return sum; });
     shape.erase(shape.begin() + axis);
     return builder.reshape(sums, shape);
   }
@@ -52,7 +55,8 @@ Expr copied(Builder& builder, const Value& x, const std::vector<ResizedAxis>& ax
   return element_at(x, at);
 }
 
-Value resized(Builder& builder, const Value& x, const Resampling& how, const std::vector<ResizedAxis>& axes, double extrapolation) {
+Value resized(Builder& builder, const Value& x, const Resampling& how, const std::vector<ResizedAxis>& axes,
+              double extrapolation) {
   Shape shape;
   for (const ResizedAxis& axis : axes) shape.push_back(axis.to);
   if (element_count(shape) == 0) return builder.empty(x.dtype, shape);
@@ -87,11 +91,13 @@ std::vector<ResizedAxis> unchanged_axes(const Shape& shape) {
 }
 
 void set_scales(std::vector<ResizedAxis>& all, const Axes& axes, const std::vector<double>& scales) {
-  require(scales.size() == axes.size(), "scales has {} values, but there are {} axes to resize", scales.size(), axes.size());
+  require(scales.size() == axes.size(), "scales has {} values, but there are {} axes to resize", scales.size(),
+          axes.size());
   for (std::size_t i = 0; i < axes.size(); ++i) {
     ResizedAxis& axis = all[axes[i]];
     const double length = scales[i] * static_cast<double>(axis.from);
-    require(scales[i] > 0 && length <= static_cast<double>(max_elements), "scales is {}, but each must be positive and give a size of at most {}", scales, max_elements);
+    require(scales[i] > 0 && length <= static_cast<double>(max_elements),
+            "scales is {}, but each must be positive and give a size of at most {}", scales, max_elements);
     axis.numerator = scales[i];
     // The product rounds to float32, as in ONNX's shape inference, so that 0.7 of 10 is 7.
     axis.to = static_cast<std::int64_t>(length < 0x1p24 ? static_cast<float>(length) : length);
@@ -99,7 +105,8 @@ void set_scales(std::vector<ResizedAxis>& all, const Axes& axes, const std::vect
 }
 
 void set_sizes(std::vector<ResizedAxis>& all, const Axes& axes, const Shape& sizes, std::size_t policy) {
-  require(sizes.size() == axes.size(), "sizes has {} values, but there are {} axes to resize", sizes.size(), axes.size());
+  require(sizes.size() == axes.size(), "sizes has {} values, but there are {} axes to resize", sizes.size(),
+          axes.size());
   element_count(sizes);
   for (std::size_t i = 0; i < axes.size(); ++i) {
     ResizedAxis& axis = all[axes[i]];
@@ -122,20 +129,27 @@ void set_sizes(std::vector<ResizedAxis>& all, const Axes& axes, const Shape& siz
 Values upsample(Node& node) {
   const Value& x = node.input(0);
   if (node.version() < 7) unsupported("the experimental version {} is unsupported; use opset 7", node.version());
-  const std::vector<double> scales = node.has_input(1) ? node.known_reals(1) : node.find<std::vector<double>>("scales").value();
+  const std::vector<double> scales =
+      node.has_input(1) ? node.known_reals(1) : node.find<std::vector<double>>("scales").value();
   require(node.schema().name == "Resize" || std::ranges::all_of(scales, [](double scale) { return scale >= 1; }),
           "scales is {}, but each must be at least 1", scales);
   std::vector<ResizedAxis> axes = unchanged_axes(x.shape);
   set_scales(axes, axes_from(0, x.rank()), scales);
-  return {resized(node.builder(), x, {static_cast<Resampling::Mode>(choice_of(node, "mode", {"nearest", "linear"}))}, axes, 0)};
+  return {resized(node.builder(), x, {static_cast<Resampling::Mode>(option_of(node, "mode", {"nearest", "linear"}))},
+                  axes, 0)};
 }
 
 Resampling resampling_of(Node& node) {
-  return {static_cast<Resampling::Mode>(choice_of(node, "mode", {"nearest", "linear", "cubic"})),
-          static_cast<Resampling::Transform>(choice_of(node, "coordinate_transformation_mode",
-              {"asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
-          static_cast<Resampling::Rounding>(choice_of(node, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
-          node.real("cubic_coeff_a"), node.flag("antialias"), node.flag("exclude_outside")};
+  return {static_cast<Resampling::Mode>(option_of(node, "mode", {"nearest", "linear", "cubic"})),
+          static_cast<Resampling::Transform>(
+              option_of(node, "coordinate_transformation_mode",
+                        {"asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                         "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
+          static_cast<Resampling::Rounding>(
+              option_of(node, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+          node.real("cubic_coeff_a"),
+          node.flag("antialias"),
+          node.flag("exclude_outside")};
 }
 
 Values resize(Node& node) {
@@ -144,15 +158,17 @@ Values resize(Node& node) {
   const Resampling how = resampling_of(node);
   const auto listed = node.find<Shape>("axes").value_or(Shape());
   const Axes axes = listed.empty() ? axes_from(0, x.rank()) : checked_axes(listed, x.rank());
-  const std::size_t policy = choice_of(node, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const std::size_t policy = option_of(node, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const auto is_given = [&](std::size_t input) { return node.has_input(input) && node.input(input).size() > 0; };
-  require(is_given(2) != is_given(3), "exactly one of scales and sizes must be given, but {}", is_given(2) ? "both are" : "neither is");
+  require(is_given(2) != is_given(3), "exactly one of scales and sizes must be given, but {}",
+          is_given(2) ? "both are" : "neither is");
   std::vector<ResizedAxis> all = unchanged_axes(x.shape);
   if (is_given(2)) set_scales(all, axes, node.known_reals(2));
   if (is_given(3)) set_sizes(all, axes, node.known_integers(3), policy);
   if (how.transform == Resampling::Transform::tf_crop_and_resize && is_given(1)) {
     const std::vector<double> roi = node.known_reals(1);
-    require(roi.size() == 2 * axes.size(), "roi has {} values, but needs two for each of {} axes", roi.size(), axes.size());
+    require(roi.size() == 2 * axes.size(), "roi has {} values, but needs two for each of {} axes", roi.size(),
+            axes.size());
     for (std::size_t i = 0; i < axes.size(); ++i) {
       all[axes[i]].start = roi[i];
       all[axes[i]].end = roi[axes.size() + i];

@@ -17,8 +17,8 @@ Expr position_of(const std::vector<Expr>& at, const Shape& shape) {
 
 // The formula for the operator's reduction, or none.
 std::string reduction_of(Node& node) {
-  const std::size_t choice = node.version() >= 18 ? choice_of(node, "reduction", {"none", "add", "mul", "max", "min"})
-                                                  : choice_of(node, "reduction", {"none", "add", "mul"});
+  const std::size_t choice = node.version() >= 18 ? option_of(node, "reduction", {"none", "add", "mul", "max", "min"})
+                                                  : option_of(node, "reduction", {"none", "add", "mul"});
   return std::array{"", "add", "multiply", "maximum", "minimum"}[choice];
 }
 
@@ -27,7 +27,8 @@ Value scattered(Builder& builder, const Value& data, const Expr& places, const V
                 const std::string& formula = {}) {
   const Value result = builder.map(formula.empty() ? as_bits(data) : Expr(data).to(lane_of(data.dtype)));
   builder.scatter(result, places, formula.empty() ? as_bits(updates) : updates, rivals, formula);
-  return size_of(result.dtype) == size_of(data.dtype) ? result.reinterpreted(data.dtype) : builder.map(Expr(result).to(data.dtype));
+  return size_of(result.dtype) == size_of(data.dtype) ? result.reinterpreted(data.dtype)
+                                                      : builder.map(Expr(result).to(data.dtype));
 }
 
 Values scatter_elements(Node& node) {
@@ -58,19 +59,21 @@ Values scatter_nd(Node& node) {
 Values tensor_scatter(Node& node) {
   const Value& cache = node.input(0);
   const Value& update = node.input(1);
-  const bool circular = choice_of(node, "mode", {"linear", "circular"}) == 1;
+  const bool circular = option_of(node, "mode", {"linear", "circular"}) == 1;
   const int axis = checked_axis(node.integer("axis"), cache.rank());
   require(axis > 0, "axis is the batch axis, but must be a later one");
   const std::int64_t room = cache.shape[axis];
   Shape shape = cache.shape;
   if (update.rank() == cache.rank()) shape[axis] = std::min(room, update.shape[axis]);
-  require(update.shape == shape, "update has shape {}, but may differ from past_cache's {} only in being shorter along axis {}",
-          update.shape, cache.shape, axis);
+  require(update.shape == shape,
+          "update has shape {}, but may differ from past_cache's {} only in being shorter along axis {}", update.shape,
+          cache.shape, axis);
   shape.resize(axis + 1);
   std::vector<Expr> at = coordinates(shape);
   if (node.has_input(2)) {
     const Value& starts = node.input(2);
-    require(starts.shape == Shape{shape[0]}, "write_indices has shape {}, but the batch has size {}", starts.shape, shape[0]);
+    require(starts.shape == Shape{shape[0]}, "write_indices has shape {}, but the batch has size {}", starts.shape,
+            shape[0]);
     const Expr start = along(starts, 0, axis + 1);
     at[axis] = circular ? formula_of("remainder", {formula_of("remainder", {start, room}) + at[axis], room})
                         : checked_index(start + at[axis], room, "TensorScatter: a position from write_indices on");
@@ -79,7 +82,10 @@ Values tensor_scatter(Node& node) {
 }
 
 const OperatorFamily family([]() -> OperatorTable {
-  return {{"Scatter", scatter_elements}, {"ScatterElements", scatter_elements}, {"ScatterND", scatter_nd}, {"TensorScatter", tensor_scatter}};
+  return {{"Scatter", scatter_elements},
+          {"ScatterElements", scatter_elements},
+          {"ScatterND", scatter_nd},
+          {"TensorScatter", tensor_scatter}};
 });
 
 }  // namespace

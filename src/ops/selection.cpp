@@ -37,7 +37,8 @@ Values non_zero(Node& node) {
   const Shape strides = dense_strides(x.shape);
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Expr steps = strides[axis] == 1 ? positions : positions / Expr(strides[axis]);
-    builder.store(result.sliced(0, axis, 1), axis == 0 ? steps : formula_of("truncated_remainder", {steps, x.shape[axis]}));
+    builder.store(result.sliced(0, axis, 1),
+                  axis == 0 ? steps : formula_of("truncated_remainder", {steps, x.shape[axis]}));
   }
   return {result};
 }
@@ -50,7 +51,8 @@ Values compress(Node& node) {
   require(condition.rank() == 1, "condition has shape {}, but must have one axis", condition.shape);
   Value positions = positions_of_nonzero(node, condition);
   if (condition.size() > x.shape[axis])
-    positions = node.builder().map(checked_index(positions, x.shape[axis], "Compress: a position where condition is true"));
+    positions =
+        node.builder().map(checked_index(positions, x.shape[axis], "Compress: a position where condition is true"));
   return {node.builder().map(take(x, axis, positions))};
 }
 
@@ -63,7 +65,8 @@ Values top_k(Node& node) {
   require(k >= 0 && k <= x.shape[axis], "k is {}, but the axis has size {}", k, x.shape[axis]);
   node.ignore("sorted");  // Sorted is one of the orders allowed without it.
   const bool largest = node.find<std::int64_t>("largest").value_or(1) != 0;
-  const Value order = builder.sort(x.permuted(moving(axis, last, x.rank())), k, largest).permuted(moving(last, axis, x.rank()));
+  const Value order =
+      builder.sort(x.permuted(moving(axis, last, x.rank())), k, largest).permuted(moving(last, axis, x.rank()));
   std::vector<Expr> at = coordinates(order.shape);
   at[axis] = order;
   return {builder.map(element_at(x, at)), widened(builder, order)};
@@ -92,7 +95,8 @@ Runs runs_of(Builder& builder, const Value& keys) {
   if (is_float(keys.dtype)) same = same + formula_of("is_nan", {sorted}) * formula_of("is_nan", {previous});
   const Expr differs = 1 - same.keeping_subnormals(reaches_subnormals(keys.dtype)).to(DType::int32);
   const Value numbers = builder.scan("add", differs, 0);
-  return {order, builder.map((differs + formula_of("equal", {index, 0})).to(DType::boolean)), put(builder, numbers, order)};
+  return {order, builder.map((differs + formula_of("equal", {index, 0})).to(DType::boolean)),
+          put(builder, numbers, order)};
 }
 
 // A key for each row of a matrix that orders as the rows do in a dictionary. Each round halves the columns: it replaces
@@ -117,7 +121,8 @@ Values unique(Node& node) {
   const int axis = checked_axis(given_axis.value_or(0), x.rank());
   const std::int64_t length = x.shape[axis];
   const Value slices = x.permuted(moving(axis, 0, x.rank()));
-  const Runs runs = runs_of(builder, row_keys(builder, builder.reshape(slices, {length, element_count(std::span(slices.shape).subspan(1))})));
+  const Runs runs = runs_of(
+      builder, row_keys(builder, builder.reshape(slices, {length, element_count(std::span(slices.shape).subspan(1))})));
 
   const Value starts = positions_of_nonzero(node, runs.starts);
   const Expr next = coordinate(starts.shape, 0) + Expr(1);
@@ -130,7 +135,8 @@ Values unique(Node& node) {
     counts = builder.map(take(counts, 0, by_appearance));
     firsts = builder.map(take(firsts, 0, by_appearance));
   }
-  return {builder.map(take(x, axis, firsts)), widened(builder, firsts), widened(builder, inverse), widened(builder, counts)};
+  return {builder.map(take(x, axis, firsts)), widened(builder, firsts), widened(builder, inverse),
+          widened(builder, counts)};
 }
 
 const OperatorFamily family([]() -> OperatorTable {

@@ -40,28 +40,35 @@ std::vector<Call> calls_with(std::int64_t index) {
 }
 
 // The last is in range in its low word.
-constexpr std::int64_t bad_indices[] = {3, -4, std::numeric_limits<std::int64_t>::min() + 3, (std::int64_t{1} << 32) + 1};
+constexpr std::int64_t bad_indices[] = {3, -4, std::numeric_limits<std::int64_t>::min() + 3,
+                                        (std::int64_t{1} << 32) + 1};
 
-auto is_error_of(const Call& call) { return AllOf(StartsWith("invalid: " + call.op.name + ": "), HasSubstr("but the axis has size 3")); }
+auto is_error_of(const Call& call) {
+  return AllOf(StartsWith("invalid: " + call.op.name + ": "), HasSubstr("but the axis has size 3"));
+}
 
 class BadIndex : public OnEach {};
 
 TEST_P(BadIndex, IsAnErrorAfterWhichTheDeviceWorks) {
   for (const std::int64_t index : bad_indices) {
-    for (const Call& call : calls_with(index)) EXPECT_THAT(error_of([&] { device().run(call.op, call.inputs); }), is_error_of(call)) << index;
+    for (const Call& call : calls_with(index))
+      EXPECT_THAT(error_of([&] { device().run(call.op, call.inputs); }), is_error_of(call)) << index;
   }
   for (const Call& call : calls_with(2))
-    EXPECT_TRUE(has_same_bits(device().run(call.op, call.inputs)[0], reference().run(call.op, call.inputs)[0])) << call.op.name;
+    EXPECT_TRUE(has_same_bits(device().run(call.op, call.inputs)[0], reference().run(call.op, call.inputs)[0]))
+        << call.op.name;
 }
 
 TEST_P(BadIndex, IsAnErrorInCompressOnlyWhereTheConditionHolds) {
   const Call call{{"Compress"}, {ramp({3}), tensor_of(boolean, {4}, {0, 1, 0, 1})}};
   EXPECT_THAT(error_of([&] { device().run(call.op, call.inputs); }), is_error_of(call));
-  EXPECT_TRUE(has_same_bits(device().run(call.op, {ramp({3}), tensor_of(boolean, {4}, {0, 1, 0, 0})})[0], tensor_of(float32, {1}, {1})));
+  EXPECT_TRUE(has_same_bits(device().run(call.op, {ramp({3}), tensor_of(boolean, {4}, {0, 1, 0, 0})})[0],
+                            tensor_of(float32, {1}, {1})));
 }
 
 INSTANTIATE_TEST_SUITE_P(On, BadIndex,
-                         ::testing::Values(Configuration{"cpu", {}}, Configuration{"reference", {.kind = DeviceKind::reference}},
+                         ::testing::Values(Configuration{"cpu", {}},
+                                           Configuration{"reference", {.kind = DeviceKind::reference}},
                                            Configuration{"webgpu", {.kind = DeviceKind::webgpu}}),
                          OnEach::name);
 
@@ -90,7 +97,8 @@ TEST(Gather, ReadsATableThatIsLargerThanOneBinding) {
     const auto rows = static_cast<std::int64_t>(120000 / 7 / size_of(dtype));
     const std::vector<Tensor> inputs = {random_bits(dtype, {rows, 7}, random),
                                         generate(int32, {rows}, [&](std::int64_t i) { return -1 - i; })};
-    EXPECT_TRUE(has_same_bits(small.run({"Gather"}, inputs)[0], reference().run({"Gather"}, inputs)[0])) << name_of(dtype);
+    EXPECT_TRUE(has_same_bits(small.run({"Gather"}, inputs)[0], reference().run({"Gather"}, inputs)[0]))
+        << name_of(dtype);
   }
   EXPECT_THAT(error_of([&] { small.run({"Gather"}, {ramp({40000}), tensor_of(int64, {1}, {0})}); }),
               AllOf(StartsWith("unsupported: "), HasSubstr("32768")));

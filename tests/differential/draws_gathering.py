@@ -55,7 +55,9 @@ def reverse_sequence(draw):
 
 def scatter_call(draw, data, indices, at, attributes):
     """The oracle makes the updates in order, and short floats round once."""
-    functions = {"add": np.add, "mul": np.multiply} | ({"max": np.maximum, "min": np.minimum} if draw.opset >= 18 else {})
+    functions = {"add": np.add, "mul": np.multiply} | (
+        {"max": np.maximum, "min": np.minimum} if draw.opset >= 18 else {}
+    )
     reduction = draw.choice("none", *functions) if draw.has("reduction") else "none"
     # Long products stay in range.
     updates = draw.array(data[at].shape, data.dtype, *((0.9, 1.1) if is_float(data.dtype) else (-3, 3)))

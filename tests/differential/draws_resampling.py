@@ -5,7 +5,9 @@ TRANSFORMS = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric",
 
 
 def image(draw, rank):
-    return draw.array((draw.integer(1, 2), draw.integer(1, 3), *(draw.integer(2, 24) for _ in range(rank))), draw.dtype())
+    return draw.array(
+        (draw.integer(1, 2), draw.integer(1, 3), *(draw.integer(2, 24) for _ in range(rank))), draw.dtype()
+    )
 
 
 def mode_for(draw, x, nearest, *others):

@@ -17,7 +17,9 @@ def cumulative(draw):
 
     # Each step rounds, and the errors add up as a random walk.
     ulps = 4 + shape[axis] ** 0.5
-    return Call([x, np.array(axis, draw.dtype(1))], {"exclusive": exclusive, "reverse": reverse}, ulps=ulps, oracle=oracle)
+    return Call(
+        [x, np.array(axis, draw.dtype(1))], {"exclusive": exclusive, "reverse": reverse}, ulps=ulps, oracle=oracle
+    )
 
 
 def with_ties(draw, shape, dtype):

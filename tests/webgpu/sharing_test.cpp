@@ -78,7 +78,8 @@ TEST_F(Sharing, ScansScattersAndSortsChangeOnlyTheOutputsBytes) {
   for (const auto& [op, inputs] : std::vector<std::pair<Operator, std::vector<Tensor>>>{
            {{"CumSum"}, {random_bits(int64, {9001}, random), tensor_of(int64, {}, {0})}},
            {{"ScatterElements"}, {random_bits(uint8, {101}, random), indices, random_bits(uint8, {301}, random)}},
-           {{"ScatterElements", {{"reduction", std::string("add")}}}, {random_bits(int64, {101}, random), indices, random_bits(int64, {301}, random)}},
+           {{"ScatterElements", {{"reduction", std::string("add")}}},
+            {random_bits(int64, {101}, random), indices, random_bits(int64, {301}, random)}},
            {{.name = "TopK", .outputs = 1}, {random_bits(int64, {9001}, random), tensor_of(int64, {1}, {33})}}}) {
     const Tensor y = reference().run(op, inputs)[0];
     std::vector<Tensor> shared = inputs;

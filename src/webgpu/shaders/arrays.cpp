@@ -21,7 +21,8 @@ Extent checked_extent(const Shader& shader, const Array& array) {
 void declare_load(Shader& shader, const std::string& name, const Storage& storage) {
   Lines lines;
   lines.add(fmt::format("return {};", load_element(lines, "raw", storage, "index")));
-  shader.declare(fmt::format("fn load_{}(index: u32) -> {} {{\n{}}}\n", name, raw_type(storage.dtype), lines.indented()));
+  shader.declare(
+      fmt::format("fn load_{}(index: u32) -> {} {{\n{}}}\n", name, raw_type(storage.dtype), lines.indented()));
 }
 
 }  // namespace
@@ -48,19 +49,22 @@ void declare_elements(Shader& shader, const Elements& elements) {
   Texts arguments;
   for (std::size_t k = 0; k < elements.operands.size(); ++k) arguments.push_back(loader.load(k, run)[0]);
   lines.add(fmt::format("return element({});", fmt::join(arguments, ", ")));
-  shader.declare(
-      fmt::format("fn load_element(position: u32) -> {} {{\n{}}}\n", raw_type(elements.tape.dtype()), lines.indented()));
+  shader.declare(fmt::format("fn load_element(position: u32) -> {} {{\n{}}}\n", raw_type(elements.tape.dtype()),
+                             lines.indented()));
 }
 
 void declare_input(Shader& shader, const std::string& name, const Array& array) {
-  declare_load(shader, name, shader.bind(name + "_buffer", array.buffer, array.dtype, checked_extent(shader, array), 1, false));
+  declare_load(shader, name,
+               shader.bind(name + "_buffer", array.buffer, array.dtype, checked_extent(shader, array), 1, false));
 }
 
 void declare_output(Shader& shader, const std::string& name, const Array& array) {
-  const Storage storage = bind_destination(shader, name + "_buffer", array.buffer, array.dtype, checked_extent(shader, array), 1);
+  const Storage storage =
+      bind_destination(shader, name + "_buffer", array.buffer, array.dtype, checked_extent(shader, array), 1);
   Lines lines;
   store_exactly(lines, storage, "index", {"raw"});
-  shader.declare(fmt::format("fn store_{}(index: u32, raw: {}) {{\n{}}}\n", name, raw_type(array.dtype), lines.indented()));
+  shader.declare(
+      fmt::format("fn store_{}(index: u32, raw: {}) {{\n{}}}\n", name, raw_type(array.dtype), lines.indented()));
   if (lane_of(array.dtype) == array.dtype) declare_load(shader, name, storage);
 }
 

@@ -1,5 +1,5 @@
-// Whole tensors behind WGSL functions of a position, for shaders that take an element at a time in an order of their own.
-// Each refuses a tensor that is larger than one binding.
+// Whole tensors behind WGSL functions of a position, for shaders that take an element at a time in an order of their
+// own. Each refuses a tensor that is larger than one binding.
 #pragma once
 
 #include "webgpu/shaders/shader.hpp"

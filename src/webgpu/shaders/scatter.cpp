@@ -38,7 +38,8 @@ Shader shader_for(const Scatter& scatter, const Target& target) {
 Shader writing_shader_for(const Scatter& scatter, const Target& target) {
   Shader shader = shader_for(scatter, target);
   declare_elements(shader, scatter.elements);
-  declare_output(shader, "output", {scatter.output, scatter.elements.tape.dtype(), scatter.output_rows * scatter.width});
+  declare_output(shader, "output",
+                 {scatter.output, scatter.elements.tape.dtype(), scatter.output_rows * scatter.width});
   return shader;
 }
 
@@ -51,14 +52,15 @@ void add_replacing(const Scatter& scatter, Graph& graph, const Target& target, s
                                         std::pair{"scatter.claim", "atomicMax(&owners[place], row);"}}) {
       Shader shader = shader_for(scatter, target);
       declare_atomics(shader, "owners", owners);
-      dispatches.push_back(
-          std::move(shader).finish(variant, claim_skeleton, {{"mark", mark}}, ceil_div(scatter.rows(), workgroup_size)));
+      dispatches.push_back(std::move(shader).finish(variant, claim_skeleton, {{"mark", mark}},
+                                                    ceil_div(scatter.rows(), workgroup_size)));
     }
     declare_input(put, "owner", owners);
   }
-  dispatches.push_back(std::move(put).finish(
-      "scatter.put", put_skeleton, {{"is_last", claims ? "(load_owner(place) == row)" : "!has_later_rival(row, place)"}},
-      ceil_div(scatter.elements.size(), workgroup_size)));
+  dispatches.push_back(
+      std::move(put).finish("scatter.put", put_skeleton,
+                            {{"is_last", claims ? "(load_owner(place) == row)" : "!has_later_rival(row, place)"}},
+                            ceil_div(scatter.elements.size(), workgroup_size)));
 }
 
 void add_combining(const Scatter& scatter, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches) {

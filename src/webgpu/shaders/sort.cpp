@@ -70,8 +70,12 @@ Stage stage_for(const Sort& sort, std::int64_t length, std::int64_t run) {
     const std::int64_t span = std::min(length, workgroup_size);
     return {"sort.ranks", ranks_skeleton, length, span, ceil_div(rows * ceil_div(length, span), workgroup_size / span)};
   }
-  return {"sort.merge", merge_skeleton, length, std::min(runs_in_merge * run, length),
-          ceil_div(rows * length, workgroup_size), run};
+  return {"sort.merge",
+          merge_skeleton,
+          length,
+          std::min(runs_in_merge * run, length),
+          ceil_div(rows * length, workgroup_size),
+          run};
 }
 
 // Declares the source of a stage's items, and returns the expression for one.
