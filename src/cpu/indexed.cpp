@@ -1,6 +1,7 @@
 #include "cpu/indexed.hpp"
 
 #include <cstring>
+#include <limits>
 
 #include "core/error.hpp"
 #include "graph/indexing.hpp"
@@ -11,6 +12,23 @@ namespace {
 template <class Body>
 void with_index_size(std::size_t size, const Body& body) {
   return size == 4 ? body(static_cast<std::int32_t*>(nullptr)) : body(static_cast<std::int64_t*>(nullptr));
+}
+
+// Loads table[start + shifts[i]], unless one of them is past `last`. Testing them all first can be vectorised, which
+// clamping each as it is loaded cannot.
+template <class T, class Index>
+bool load_if_inside(const T* table, std::uint64_t last, std::uint64_t start, const Index* shifts, std::int64_t count,
+                    T* out) {
+  using Offset = std::make_unsigned_t<Index>;
+  if (last > static_cast<std::uint64_t>(std::numeric_limits<Index>::max())) return false;
+  const auto first = static_cast<Offset>(start);
+  Offset signs = 0;
+  for (std::int64_t i = 0; i < count; ++i)
+    signs |= (first + shifts[i]) | (static_cast<Offset>(last) - first - shifts[i]);
+  if (static_cast<Index>(signs) < 0) return false;
+#pragma GCC unroll 8
+  for (std::int64_t i = 0; i < count; ++i) out[i] = table[first + shifts[i]];
+  return true;
 }
 
 template <class T, class Index>
@@ -25,6 +43,7 @@ void load_displaced(const Operand& operand, const T* buffer, Positions positions
                  T* const to = out + done;
                  if (displacements.mask != 0) {
                    const Index* const own = shifts + done;
+                   if (stride == 0 && run >= 16 && load_if_inside(table, last, start, own, run, to)) return;
                    for (std::int64_t i = 0; i < run; ++i)
                      to[i] = table[std::min<std::uint64_t>(start + i * stride + own[i], last)];
                    return;
@@ -85,13 +104,15 @@ void check_indices(const Step& step, std::int64_t size, const void* indices, std
   with_index_size(index_size, [&]<class From>(From*) {
     with_index_size(size_of(step.dtype), [&]<class To>(To*) {
       const auto* const given = static_cast<const From*>(indices);
-      std::uint64_t highest = 0;
-      for (std::size_t i = 0; i < count; ++i) {
-        const std::int64_t index = given[i] + (size & (std::int64_t{given[i]} >> 63));
-        highest = std::max<std::uint64_t>(highest, index);
-        static_cast<To*>(out)[i] = static_cast<To>(index);
+      const std::int64_t length = size;  // A copy, which the stores cannot alias.
+      std::uint64_t signs = 0;
+      To* const to = static_cast<To*>(out);
+      for (std::size_t i = 0, end = count; i < end; ++i) {
+        const std::uint64_t index = given[i] + (length & (std::int64_t{given[i]} >> 63));
+        signs |= index | (length - 1 - index);
+        to[i] = static_cast<To>(index);
       }
-      if (highest < static_cast<std::uint64_t>(size)) return;
+      if (signs >> 63 == 0) return;
       const From* const bad =
           std::find_if(given, given + count, [&](From index) { return index < -size || index >= size; });
       invalid("{}", bad_index_message(step.name, *bad, size));

@@ -45,12 +45,21 @@ Expr interpolated(Builder& builder, const Value& x, int axis, const Taps& taps) 
 }
 
 // Resamples at once all the axes along which outputs are plain copies.
-Expr copied(Builder& builder, const Value& x, const std::vector<ResizedAxis>& axes, const std::vector<Taps>& taps) {
+Expr copied(Builder& builder, Value x, const std::vector<ResizedAxis>& axes, const std::vector<Taps>& taps) {
   std::vector<Expr> at = coordinates(x.shape);
+  bool repeats_rows = false;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!taps[axis].is_copy || taps[axis].is_identity) continue;
-    const auto indices = std::span(taps[axis].indices).first(axes[axis].to);
-    at[axis] = along(table_of(builder, indices, index_type(x.shape[axis])), axis, x.rank());
+    const Value indices =
+        table_of(builder, std::span(taps[axis].indices).first(axes[axis].to), index_type(x.shape[axis]));
+    if (axis + 1 == x.rank() && repeats_rows && builder.preferences().cheap_primitives) {
+      // Each row is gathered once, and then copied whole.
+      x = builder.map(take(x, axis, indices));
+      at[axis] = coordinate(x.shape, axis);
+    } else {
+      at[axis] = along(indices, axis, x.rank());
+      repeats_rows |= axes[axis].to >= 2 * axes[axis].from;
+    }
   }
   return element_at(x, at);
 }
