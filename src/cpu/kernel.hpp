@@ -39,6 +39,12 @@ std::unique_ptr<Kernel> compile_transposition(const Map& map, const Machine& mac
 // Variants: reduce.rows and reduce.columns.
 std::unique_ptr<Kernel> compile(const Reduce& reduce, const Machine& machine);
 std::unique_ptr<DivisibleKernel> compile_divisible(const Reduce& reduce, const Machine& machine);
+// Variants: scan.lines, and scan.parts for a few long lines.
+std::unique_ptr<Kernel> compile(const Scan& scan, const Machine& machine);
+// Variants: scatter.groups and scatter.bands, by whether threads share out the updates or the output.
+std::unique_ptr<Kernel> compile(const Scatter& scatter, const Machine& machine);
+// Variants: sort.rows, and sort.parts for a few long rows.
+std::unique_ptr<Kernel> compile(const Sort& sort, const Machine& machine);
 // Variant: rows.
 std::unique_ptr<Kernel> compile(const RowGroup& group, const Machine& machine);
 

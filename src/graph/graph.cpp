@@ -23,6 +23,9 @@ struct Parts {
     add(reduce.elements, reduce.output);
     tapes.push_back(&reduce.epilogue);
   }
+  void operator()(const Scan& scan) { add(scan.elements, scan.output); }
+  void operator()(const Scatter& scatter) { add(scatter.elements, scatter.output); }
+  void operator()(const Sort& sort) { add(sort.elements, sort.output); }
   void operator()(const RowGroup& group) {
     for (const auto& step : group.steps) std::visit(*this, step);
   }
@@ -51,6 +54,21 @@ std::string described(const Reduce& reduce) {
                    reduce.epilogue.steps.size() > 1 ? ", then " + to_string(reduce.epilogue) : "");
 }
 
+std::string described(const Scan& scan) {
+  return described(scan.elements, fmt::format("running {} of ", scan.formula),
+                   fmt::format(", in lines of {} that are {} apart", scan.length, scan.inner));
+}
+
+std::string described(const Scatter& scatter) {
+  return described(scatter.elements, fmt::format("{} ", scatter.formula.empty() ? "put" : scatter.formula),
+                   fmt::format(" at computed places, in rows of {}", scatter.width));
+}
+
+std::string described(const Sort& sort) {
+  return described(sort.elements, fmt::format("{} {} of ", sort.descending ? "largest" : "smallest", sort.kept),
+                   fmt::format(", in rows of {}", sort.length));
+}
+
 std::string described(const RowGroup& group) {
   std::string text = fmt::format("for {} rows of {}", group.rows, group.length);
   for (const Primitive& step : steps_of(group)) text += " | " + to_string(step);
@@ -72,6 +90,8 @@ std::vector<int> reads_of(const Primitive& primitive) {
       if (operand.buffer != counting_buffer) buffers.push_back(operand.buffer);
     }
   }
+  if (const auto* scatter = std::get_if<Scatter>(&primitive))
+    buffers.insert(buffers.end(), {scatter->places, scatter->output});
   return buffers;
 }
 

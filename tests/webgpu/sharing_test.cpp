@@ -72,6 +72,25 @@ TEST_F(Sharing, ChangesOnlyTheOutputsBytes) {
   }
 }
 
+TEST_F(Sharing, ScansScattersAndSortsChangeOnlyTheOutputsBytes) {
+  using enum DType;
+  const Tensor indices = uniform(int32, {301}, 0, 90, random);
+  for (const auto& [op, inputs] : std::vector<std::pair<Operator, std::vector<Tensor>>>{
+           {{"CumSum"}, {random_bits(int64, {9001}, random), tensor_of(int64, {}, {0})}},
+           {{"ScatterElements"}, {random_bits(uint8, {101}, random), indices, random_bits(uint8, {301}, random)}},
+           {{"ScatterElements", {{"reduction", std::string("add")}}},
+            {random_bits(int64, {101}, random), indices, random_bits(int64, {301}, random)}},
+           {{.name = "TopK", .outputs = 1}, {random_bits(int64, {9001}, random), tensor_of(int64, {1}, {33})}}}) {
+    const Tensor y = reference().run(op, inputs)[0];
+    std::vector<Tensor> shared = inputs;
+    shared[0] = at(512, inputs[0].type());
+    write(512, inputs[0]);
+    device.prepare_for(op, inputs).run(shared, std::vector{at(900 << 10, y.type())});
+    expect(900 << 10, y);
+    EXPECT_TRUE(has_same_bits(at(0, contents.type()), contents)) << op.name;
+  }
+}
+
 TEST_F(Sharing, HandlesOutputsThatPartlyOverlapInputs) {
   const Tensor x = uniform(DType::float32, {50000}, -5, 5, random);
   write(0, x);
