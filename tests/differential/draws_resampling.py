@@ -1,3 +1,6 @@
+import math
+from fractions import Fraction
+
 import numpy as np
 from drawing import Call, draws, is_float
 
@@ -36,6 +39,28 @@ def upsample(draw):
     return Call([x, np.float32(scales)], {"mode": mode}, absolute_ulps=16, oracle=oracle)
 
 
+def nearest_in_fractions(x, sizes, regions, transform, rounding):
+    """The peers round the scale, and so break some exact ties the wrong way."""
+    half = Fraction(1, 2)
+    rounded = {
+        "round_prefer_floor": lambda at: math.ceil(at - half),
+        "round_prefer_ceil": lambda at: math.floor(at + half),
+        "floor": math.floor,
+        "ceil": math.ceil,
+    }[rounding]
+    for axis, (old, new) in enumerate(zip(x.shape, map(int, sizes), strict=True)):
+        crops = transform == "tf_crop_and_resize"
+        start, end = map(Fraction, regions.get(axis, (0, 1)) if crops else (0, 1))
+        centre = half if "half_pixel" in transform else 0
+        if crops or transform == "align_corners":
+            points = [(start + i * (end - start) / max(new - 1, 1)) * (old - 1) for i in range(new)]
+        else:
+            points = [(i + centre) * Fraction(old, new) - centre for i in range(new)]
+        x = x.take([min(max(rounded(at), 0), old - 1) for at in points], axis)
+        x.swapaxes(0, axis)[[crops and not 0 <= at <= old - 1 for at in points]] = 1
+    return [x]
+
+
 @draws("Resize")
 def resize(draw):
     x = image(draw, draw.integer(1, 3))
@@ -63,7 +88,12 @@ def resize(draw):
     starts = [0 if axis < 2 else draw.choice(-0.25, 0, 0.25) for axis in axes]
     ends = [1 if axis < 2 else draw.choice(0.75, 1, 1.25) for axis in axes]
     rest = [np.float32([]), sizes[axes]] if by_size else [scales[axes]]
-    return Call([x, np.float32(starts + ends), *rest], attributes, absolute_ulps=32)
+    call = Call([x, np.float32(starts + ends), *rest], attributes, absolute_ulps=32)
+    stretches = by_size and attributes.get("keep_aspect_ratio_policy", "stretch") == "stretch"
+    if attributes["mode"] == "nearest" and stretches:
+        regions = {axis: (starts[i], ends[i]) for i, axis in enumerate(axes)}
+        call.oracle = lambda: nearest_in_fractions(x, sizes, regions, transform, attributes["nearest_mode"])
+    return call
 
 
 @draws("GridSample")
