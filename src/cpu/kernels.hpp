@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -26,6 +27,15 @@ struct Source {
 using FormulaKernel = void (*)(const Source* arguments, void* out, std::size_t rows, std::size_t length, bool stream);
 using ConvertKernel = void (*)(const void* in, void* out, std::size_t count);
 
+// A formula that converts its own arguments and result, where their types are not its lane's.
+struct ConvertingFormula {
+  std::string_view name;
+  DType lane;
+  std::span<const DType> arguments;
+  DType result;
+  FormulaKernel kernel;
+};
+
 // A fold's states lie part by part: value k of state i is at index k * stride + i.
 struct States {
   void* data;
@@ -37,8 +47,8 @@ struct FoldKernels {
   void (*start)(States states, std::size_t count, double p);
   // Makes a state of each of `count` consecutive rows.
   void (*add_rows)(const void* rows, std::size_t count, std::size_t length, States states, double p);
-  // Adds element i to state i.
-  void (*add_columns)(const void* elements, std::size_t count, States states, double p);
+  // Adds element i of each of `depth` consecutive rows to state i.
+  void (*add_columns)(const void* elements, std::size_t depth, std::size_t count, States states, double p);
   void (*merge)(States into, States from, std::size_t count, double p);
   void (*finish)(States states, void* out, std::size_t count, double p);
 };
@@ -66,10 +76,12 @@ class KernelTable {
   void add(std::string_view name, DType lane, FormulaKernel kernel);
   void add(std::string_view name, DType lane, const FoldKernels& kernels);
   void add(DType from, DType to, ConvertKernel kernel);
+  void add(const ConvertingFormula& formula);
 
   FormulaKernel formula(std::string_view name, DType lane) const;
   const FoldKernels& fold(std::string_view name, DType lane) const;
   ConvertKernel convert(DType from, DType to) const;
+  std::span<const ConvertingFormula> converting_formulas() const { return converting_; }
   GatherKernel gather(DType dtype) const;
 
   GatherKernel gathers[4] = {};  // For elements of 1, 2, 4 and 8 bytes.
@@ -93,6 +105,7 @@ class KernelTable {
   std::vector<Entry<FormulaKernel>> formulas_;
   std::vector<Entry<FoldKernels>> folds_;
   std::vector<Entry<ConvertKernel>> conversions_;
+  std::vector<ConvertingFormula> converting_;
 };
 
 // The kernels for one of simd_targets(). Throws for any other name.
