@@ -42,8 +42,9 @@ std::vector<std::int64_t> sorted(const Sort& sort, std::vector<Number> elements)
   for (std::int64_t row = 0, rows = sort.rows(); row < rows; ++row) {
     const Number* const keys = &elements[row * sort.length];
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, [&](std::int64_t a, std::int64_t b) {
-      return sort.descending ? is_below(keys[b], keys[a]) : is_below(keys[a], keys[b]);
+    std::ranges::sort(order, [&](std::int64_t a, std::int64_t b) {
+      const bool below = is_below(keys[a], keys[b]);
+      return below == is_below(keys[b], keys[a]) ? a < b : below != sort.descending;
     });
     output.insert(output.end(), order.begin(), order.begin() + sort.kept);
   }
