@@ -119,11 +119,13 @@ class Peer:
     def time_resident(self, seconds: float) -> float | None:
         """What one more node adds to a captured graph, which leaves out every fixed cost."""
         try:
-            short, long = (self.time_captured(count, seconds) for count in (20, 220))
+            # Few enough nodes that a slow operator's longer graph takes tens of milliseconds.
+            count = min(max(round(0.01 / self.time_captured(1, seconds / 10)), 1) * 2, 20)
+            short, long = (self.time_captured(nodes, seconds) for nodes in (count, 6 * count))
         except REFUSALS:
             return None
         # Where noise in the fixed costs hides the difference, they are left in.
-        return (long - short) / 200 if long > short else long / 220
+        return (long - short) / (5 * count) if long > short else long / (6 * count)
 
     def time_torch(self, cuda: bool, seconds: float) -> float | None:
         """Eager on the CPU, and as a CUDA graph of 20 calls on a GPU."""

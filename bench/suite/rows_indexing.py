@@ -51,14 +51,14 @@ def running_sums(sizes: Sizes) -> Iterator[Row]:
             "CumSum",
             [Random(sizes(*shape)), np.array(axis)],
             note=f"axis={axis}",
-            torch=lambda torch, x, _, axis=axis: x.cumsum(axis),
+            torch=lambda torch, x, axis=axis: x.cumsum(axis),
         )
 
 
 def selection(sizes: Sizes) -> Iterator[Row]:
     for shape, k in (((1, 50000), 50), ((256, 1000), 1), ((256, 1000), 100), ((64, 32000), 10)):
         inputs: list[Random | np.typing.NDArray[np.int64]] = [Random(sizes(*shape)), np.array([k])]
-        yield Row("TopK", inputs, note=f"k={k}", outputs=2, torch=lambda torch, x, _, k=k: x.topk(k))
+        yield Row("TopK", inputs, note=f"k={k}", outputs=2, torch=lambda torch, x, k=k: x.topk(k))
     yield Row("NonZero", [Random(sizes(1024, 1024), "bool")], torch=lambda torch, x: x.nonzero().T)
 
 
