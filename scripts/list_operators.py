@@ -14,8 +14,8 @@ HEADER = """# Operators
 <!-- Written by scripts/list_operators.py. -->
 
 opkiln runs these {count} `ai.onnx` operators on the CPU, WebGPU and the reference. `opkiln ops NAME` describes one.
-Versions are the opsets in which ONNX changed the operator. Types are those of its first input, or else of its output, in
-the newest version. Floats are float32, float16, bfloat16 and float64, which WebGPU lacks. Integers are signed and
+Versions are the opsets in which ONNX changed the operator. Types are those of its first input, or else of its output,
+in the newest version. Floats are float32, float16, bfloat16 and float64, which WebGPU lacks. Integers are signed and
 unsigned, of 8 to 64 bits. Only casts, quantisation and a few others take the
 [float8 and narrower types](accuracy.md#compact-types).
 

@@ -62,6 +62,8 @@ class Peer:
 
     def session(self, webgpu: bool) -> Any | None:
         """A session of one node, or None if ONNX Runtime does not run it on that device."""
+        if webgpu and self.row.stalls_ort_webgpu:
+            return None
         model = self.model([self.node(self.names, list(self.outputs))], self.feeds, self.outputs)
         try:
             return ort.InferenceSession(model, self.options(webgpu), None if webgpu else ["CPUExecutionProvider"])
@@ -83,7 +85,12 @@ class Peer:
         inputs = [f"{name}_copy" if name in self.feeds else name for name in self.names]
         nodes = [helper.make_node("Concat", [name], [f"{name}_copy"], axis=0) for name in self.feeds]
         first, result = self.feeds.get("x0"), self.outputs["y0"]
-        chains = first is not None and (first.shape, first.dtype) == (result.shape, result.dtype)
+        # ONNX Runtime cancels a chain of transposes even with its optimisations off.
+        chains = (
+            self.row.op != "Transpose"
+            and first is not None
+            and (first.shape, first.dtype) == (result.shape, result.dtype)
+        )
         for i in range(count):
             outputs = [name if i == count - 1 else f"{name}_{i}" for name in self.outputs]
             nodes.append(self.node(inputs, outputs))
@@ -132,7 +139,8 @@ class Peer:
         if self.row.torch is None or importlib.util.find_spec("torch") is None:
             return None
         torch = importlib.import_module("torch")
-        if cuda and not torch.cuda.is_available():
+        # A CUDA graph cannot hold a result whose shape depends on the data.
+        if cuda and (self.row.op == "NonZero" or not torch.cuda.is_available()):
             return None
         torch.set_num_threads(self.threads)
         tensors = [torch.from_numpy(array).to("cuda" if cuda else "cpu") for array in self.feeds.values()]

@@ -51,6 +51,7 @@ def running_sums(sizes: Sizes) -> Iterator[Row]:
             "CumSum",
             [Random(sizes(*shape)), np.array(axis)],
             note=f"axis={axis}",
+            stalls_ort_webgpu=len(shape) == 1,
             torch=lambda torch, x, axis=axis: x.cumsum(axis),
         )
 

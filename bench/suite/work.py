@@ -42,6 +42,8 @@ class Row:
     outputs: int = 1
     # The same in PyTorch, as a function of the torch module and the input tensors.
     torch: Callable[..., Any] | None = None
+    # Whether ONNX Runtime's WebGPU provider takes so long over the row that it cannot be timed.
+    stalls_ort_webgpu: bool = False
     family: str = ""
 
     @property

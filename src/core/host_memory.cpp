@@ -23,23 +23,28 @@ struct Unmap {
 };
 using Pages = std::unique_ptr<void, Unmap>;
 
-Pages map_pages(std::size_t size) {
+// Successive blocks start at different places in a page. A load waits for an earlier store whose address has the same
+// low bits, which an output and an input that are aligned alike cause at every step.
+Pages map_pages(std::size_t size, std::size_t serial) {
+  const std::size_t stagger = serial % 7 * (4096 + 9 * host_alignment);
   const std::size_t slack = size >= huge_page ? huge_page : 0;
-  std::size_t room = size + slack;
-  void* const start = mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const std::size_t length = size + stagger + slack;
+  void* const start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return {nullptr, Unmap{}};
   void* block = start;
-  if (slack != 0) std::align(huge_page, size, block, room);
+  std::size_t room = length;
+  if (slack != 0) std::align(huge_page, size + stagger, block, room);
 #ifdef MADV_HUGEPAGE
   if (slack != 0) madvise(block, size, MADV_HUGEPAGE);
 #endif
-  return {block, Unmap{start, size + slack}};
+  return {static_cast<std::byte*>(block) + stagger, Unmap{start, length}};
 }
 
 struct Pool {
   ForkSafeMutex mutex;
   FreeList<Pages> free{host_pool_budget};
   std::size_t live_bytes = 0;
+  std::size_t mappings = 0;
 
   // Never destroyed, since tensors in static objects may outlive it.
   static Pool& get() {
@@ -54,10 +59,10 @@ class PooledBlock {
     Pool& pool = Pool::get();
     const std::lock_guard lock(pool.mutex);
     std::optional<Pages> reused = pool.free.take(size);
-    pages_ = reused ? std::move(*reused) : map_pages(size);
+    pages_ = reused ? std::move(*reused) : map_pages(size, pool.mappings++);
     if (!pages_) {
       pool.free.clear();
-      pages_ = map_pages(size);
+      pages_ = map_pages(size, pool.mappings++);
     }
     if (!pages_) throw std::bad_alloc();
     pool.live_bytes += size;

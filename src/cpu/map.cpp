@@ -36,12 +36,12 @@ class MapKernel : public DivisibleKernel {
     Program::Cursor cursor(program_, addresses, thread_workspace(program_.workspace_bytes()));
     const std::int64_t shift = shift_of(addresses);
     while (position < end && !dense_)
-      position += write_strided(cursor, addresses, position, std::min(end - position, block));
+      position += write_strided(cursor, addresses, position, std::min(end - position, program_.block()));
     while (position < end) {
       const std::int64_t past_line = (position + shift) & (line_ - 1);
       const bool whole = program_.is_single_pass() && (past_line == 0 || !stream_);
-      const std::int64_t count =
-          program_.next_count(position, whole ? end - position : std::min(end - position, block - past_line));
+      const std::int64_t count = program_.next_count(
+          position, whole ? end - position : std::min(end - position, program_.block() - past_line), stream_);
       cursor.write(position, count, addresses[destination_.buffer] + (destination_.offset + position) * element_bytes_,
                    stream_);
       position += count;

@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t varying = ~std::size_t{0};
 constexpr std::size_t max_arguments = 8;
-// Rows at least this long get blocks of their own, which can be streamed out as they are computed.
+constexpr std::int64_t one_pass_block = 8192;
+// Rows at least this long that are streamed out get blocks of their own, so that they go as they are computed.
 constexpr std::int64_t shortest_lone_row = 512;
 
 std::size_t padded(std::size_t bytes) { return round_up(bytes + gather_overrun, host_alignment); }
@@ -66,6 +67,13 @@ Program::Program(Elements elements, const KernelTable& kernels, std::int64_t blo
   }
   const Action last = instructions_.back().action;
   single_pass_ = in_place && passes_ <= 1 && (last == Action::formula || last == Action::dense);
+  // With one pass and no operand to gather, nothing has to stay in L1, and longer blocks cost less to set up.
+  const auto stays_in_place = [&](const Instruction& each) {
+    if (each.action != Action::strided) return each.action != Action::periodic && each.action != Action::counting;
+    const std::int64_t stride = each.operand->strides.back();
+    return (stride == 0 || stride == 1) && elements_.shape.back() >= static_cast<std::int64_t>(max_lanes);
+  };
+  if (passes_ <= 1 && std::ranges::all_of(instructions_, stays_in_place)) block_ = std::max(block_, one_pass_block);
   assign_places();
 }
 
@@ -142,12 +150,13 @@ void Program::gather(const Instruction& load, const std::byte* base, std::int64_
   }
 }
 
-std::int64_t Program::next_count(std::int64_t position, std::int64_t limit) const {
+std::int64_t Program::next_count(std::int64_t position, std::int64_t limit, bool stream) const {
   const Shape& shape = elements_.shape;
   const std::int64_t length = shape.back();
   if (!prefers_whole_rows_ || length < static_cast<std::int64_t>(max_lanes)) return limit;
   const std::int64_t column = position % length;
-  if (column != 0 || length >= shortest_lone_row || limit <= length) return std::min(limit, length - column);
+  if (column != 0 || (stream && length >= shortest_lone_row) || limit <= length)
+    return std::min(limit, length - column);
   const std::int64_t height = shape[shape.size() - 2];
   return std::min(limit / length, height - position / length % height) * length;
 }
@@ -173,7 +182,6 @@ Program::Cursor::Block Program::Cursor::block_at(std::int64_t position, std::siz
 Source Program::Cursor::load(const Instruction& instruction, const Block& block) {
   const auto size = static_cast<std::int64_t>(instruction.size);
   std::byte* const own = workspace_ + instruction.place;
-  if (instruction.action == Action::displaced) return load_displaced(instruction, block);
   if (instruction.action == Action::counting) {
     fill_coordinates(*instruction.operand,
                      {program_.elements_.shape, block.position, static_cast<std::int64_t>(block.count())}, own);
@@ -201,7 +209,7 @@ Source Program::Cursor::load(const Instruction& instruction, const Block& block)
   return {own, 0, block.rows > 1 ? static_cast<std::ptrdiff_t>(max_lanes) : 0};
 }
 
-Source Program::Cursor::load_displaced(const Instruction& instruction, const Block& block) const {
+Source Program::Cursor::load_displaced(const Instruction& instruction, const Block& block, void* out) const {
   const Operand& operand = *instruction.operand;
   const Elements& elements = program_.elements_;
   const Positions positions{elements.shape, block.position, static_cast<std::int64_t>(block.count())};
@@ -216,9 +224,9 @@ Source Program::Cursor::load_displaced(const Instruction& instruction, const Blo
       return block.dense(addresses_[operand.buffer] + start * static_cast<std::int64_t>(instruction.size));
     }
   }
-  std::byte* const own = workspace_ + instruction.place;
-  cpu::load_displaced(operand, addresses_[operand.buffer], positions, displacements, instruction.argument_size, own);
-  return block.dense(own);
+  void* const to = out != nullptr ? out : workspace_ + instruction.place;
+  cpu::load_displaced(operand, addresses_[operand.buffer], positions, displacements, instruction.argument_size, to);
+  return block.dense(to);
 }
 
 Source Program::Cursor::convert(const Instruction& instruction, const Block& block, void* out) const {
@@ -274,6 +282,8 @@ Source Program::Cursor::evaluate(const Block& block, void* out, bool stream) {
       *result++ = apply(instruction, block, target, stream);
     } else if (instruction.action == Action::convert || instruction.action == Action::check) {
       *result++ = convert(instruction, block, stream ? nullptr : target);
+    } else if (instruction.action == Action::displaced) {
+      *result++ = load_displaced(instruction, block, stream ? nullptr : target);
     } else if (instruction.action == Action::scalar) {
       *result++ = {program_.scalars_.data() + instruction.place, 0, 0};
     } else {

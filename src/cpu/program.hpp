@@ -27,7 +27,7 @@ class Program {
   struct Instruction;
 
  public:
-  // `block` is the most positions that one evaluation covers.
+  // One evaluation covers up to `block` positions, or more if block() says so.
   Program(Elements elements, const KernelTable& kernels, std::int64_t block);
   Program(const Program&) = delete;
 
@@ -41,7 +41,7 @@ class Program {
   // unless it streams to an address that is not on a cache line.
   bool is_single_pass() const { return single_pass_; }
   // How many of the `limit` positions from `position` on are best evaluated together.
-  std::int64_t next_count(std::int64_t position, std::int64_t limit) const;
+  std::int64_t next_count(std::int64_t position, std::int64_t limit, bool stream = false) const;
 
   // One thread's use of a program.
   class Cursor {
@@ -70,7 +70,7 @@ class Program {
     Block block_at(std::int64_t position, std::size_t count) const;
     Source evaluate(const Block& block, void* out, bool stream);
     Source load(const Instruction& instruction, const Block& block);
-    Source load_displaced(const Instruction& instruction, const Block& block) const;
+    Source load_displaced(const Instruction& instruction, const Block& block, void* out) const;
     // A conversion or a check.
     Source convert(const Instruction& instruction, const Block& block, void* out) const;
     Source apply(const Instruction& instruction, const Block& block, void* out, bool stream) const;

@@ -44,7 +44,7 @@ Expr if_above(const Value& x, double limit, const Expr& yes, const Expr& no) {
 
 Expr add_real(const Value& x, double real) {
   if (std::isnan(real)) return wrapped(x, 0);
-  const Expr rounded_down = add_saturating(x, exact(std::floor(real)));
+  Expr rounded_down = add_saturating(x, exact(std::floor(real)));
   if (real == std::floor(real)) return rounded_down;
   return if_below(x, -real, add_saturating(x, exact(std::ceil(real))), rounded_down);
 }

@@ -59,6 +59,7 @@ class Planner {
   Plan compile() {
     Builder builder(device_.backend->preferences());
     std::vector<std::optional<Value>> inputs;
+    inputs.reserve(types_.size());
     Values present_inputs;
     for (const auto& type : types_) {
       inputs.push_back(type ? std::optional(present_inputs.emplace_back(builder.input(normalized(*type))))

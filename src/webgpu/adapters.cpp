@@ -67,8 +67,9 @@ Adapter choose(std::string_view wanted) {
   std::vector<Adapter> found = enumerate();
   if (found.empty()) fail(Error::Kind::device, "there is no WebGPU adapter: install a Vulkan driver, or use the CPU");
   std::size_t number = 0;
-  const char* const end = wanted.data() + wanted.size();
-  const bool is_number = std::from_chars(wanted.data(), end, number).ptr == end && number < found.size();
+  const char* const end = std::to_address(wanted.end());
+  const bool is_number =
+      std::from_chars(std::to_address(wanted.begin()), end, number).ptr == end && number < found.size();
   const auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
   std::vector<std::string> names;
   for (Adapter& adapter : found) {

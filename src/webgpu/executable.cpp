@@ -142,6 +142,7 @@ void GpuExecutable::run(const Binding* inputs, const Binding* outputs) const {
   const std::size_t input_count = graph_.inputs.size();
   Memories staged(tensor_bytes_.size());
   std::vector<const GpuMemory*> tensors;
+  tensors.reserve(tensor_bytes_.size());
   for (std::size_t i = 0; i < tensor_bytes_.size(); ++i) {
     const Binding& binding = i < input_count ? inputs[i] : outputs[i - input_count];
     if (binding.memory == nullptr) staged[i] = heap_->allocate(tensor_bytes_[i]);
@@ -170,6 +171,7 @@ void GpuExecutable::record(WGPUCommandEncoder encoder, const Binding* inputs, co
   const auto lock = heap_->gpu.lock();
   heap_->gpu.submit();  // Earlier runs come first.
   std::vector<const GpuMemory*> tensors;
+  tensors.reserve(tensor_bytes_.size());
   for (std::size_t i = 0; i < tensor_bytes_.size(); ++i) {
     tensors.push_back(memory_of(i < graph_.inputs.size() ? inputs[i] : outputs[i - graph_.inputs.size()]));
   }

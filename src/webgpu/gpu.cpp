@@ -1,6 +1,5 @@
 #include "webgpu/gpu.hpp"
 
-#include <chrono>
 #include <cstring>
 
 #include "core/error.hpp"
@@ -16,9 +15,6 @@ constexpr std::size_t max_idle_pipelines = 1024;
 constexpr std::size_t first_batch_dispatches = 16;
 constexpr std::size_t first_batch_bytes = std::size_t{256} << 20;
 constexpr std::size_t largest_batch_factor = 32;
-
-// Waking from a blocking wait takes longer than a small run, so a wait polls for this long first.
-constexpr auto polling_time = std::chrono::microseconds(200);
 
 }  // namespace
 
@@ -137,6 +133,7 @@ void Gpu::end_pass() {
 
 void Gpu::copy(BufferRange from, WGPUBuffer to, std::uint64_t offset) {
   end_pass();
+  batch_factor_ = 1;  // A transfer usually ends in a wait.
   wgpuCommandEncoderCopyBufferToBuffer(encoder(), from.buffer, from.offset, to, offset, from.size);
 }
 
@@ -175,14 +172,13 @@ void Gpu::submit_if_due(std::size_t dispatches, std::size_t bytes) {
   submit();
 }
 
+// Only a callback tells that work is done: without waiting, wgpu-native's result says so even when it is not.
+void Gpu::poll() { wgpuDevicePoll(device(), 0, nullptr); }
+
 void Gpu::wait(const WGPUSubmissionIndex* submission) {
   if (submission == nullptr || *submission == last_submission_) {
     in_flight_.fill(0);
     batch_factor_ = 1;
-    for (const auto deadline = std::chrono::steady_clock::now() + polling_time;
-         std::chrono::steady_clock::now() < deadline;) {
-      if (wgpuDevicePoll(device(), 0, nullptr) != 0) return;
-    }
   }
   wgpuDevicePoll(device(), 1, submission);
 }

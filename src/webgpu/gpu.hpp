@@ -65,6 +65,8 @@ class Gpu {
   // Counts a run's work, and submits once the batch has enough to keep the GPU busy.
   void submit_if_due(std::size_t dispatches, std::size_t bytes);
 
+  // Runs the callbacks of what has finished.
+  void poll();
   // Waits for one submission, or for all of them, and runs the callbacks of what has finished.
   void wait(const WGPUSubmissionIndex* submission = nullptr);
 

@@ -1,6 +1,7 @@
 #include "webgpu/transfer.hpp"
 
 #include <bit>
+#include <chrono>
 #include <cstring>
 
 #include "core/error.hpp"
@@ -43,6 +44,9 @@ void Transfers::start_mapping(Stage& stage, WGPUMapMode mode, std::size_t bytes)
 }
 
 void Transfers::finish_mapping(Stage& stage) {
+  // Waking from a blocking wait takes as long as a small run, so this polls for a moment first.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+  while (stage.pending && std::chrono::steady_clock::now() < deadline) gpu_.poll();
   while (stage.pending) gpu_.wait(stage.submission != 0 ? &stage.submission : nullptr);
   if (stage.status == WGPUMapAsyncStatus_Success) return;
   release();

@@ -10,7 +10,14 @@ import onnx
 
 DRAWS = {}
 ONNX_NAMES = {"float32": "float", "float64": "double"}
-ORDINARY_TYPES = "float32 float16 bfloat16 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool".split()
+ORDINARY_TYPES = [
+    "float32",
+    "float16",
+    "bfloat16",
+    "float64",
+    *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)),
+    "bool",
+]
 
 
 def draws(*operators):
@@ -96,7 +103,7 @@ class Draw:
     def array(self, shape, dtype, low=-4.0, high=4.0):
         """Uniform values. Integers include both ends, within their type's range."""
         dtype = np.dtype(dtype)
-        if dtype == bool:
+        if dtype.kind == "b":
             return np.asarray(self.random.random(shape) < 0.5)
         if is_float(dtype):
             return np.asarray(self.random.uniform(low, high, shape)).astype(dtype)

@@ -9,7 +9,8 @@ TEST(Builder, MergesAxesThatEveryOperandAllows) {
   Builder builder;
   const Value x = builder.input({DType::float32, {8, 3, 1, 5, 7}});
   const Value scale = builder.input({DType::float32, {3, 1, 1, 1}});
-  const Graph graph = std::move(builder).finish({builder.map(Expr(x) * scale)});
+  const Value y = builder.map(Expr(x) * scale);
+  const Graph graph = std::move(builder).finish({y});
   ASSERT_EQ(graph.primitives.size(), 1);
   EXPECT_EQ(to_string(graph.primitives[0]),
             "multiply(x0, x1) over [8, 3, 35]; x0 is float32 with strides [105, 35, 1]; x1 is float32 with strides [0, "

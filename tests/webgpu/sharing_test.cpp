@@ -122,6 +122,17 @@ TEST_F(Sharing, LetsTheApplicationReadATensor) {
   EXPECT_TRUE(has_same_bits(at(0, y.type()), Tensor::of<int>({4, -4}, {2})));
 }
 
+TEST_F(Sharing, SynchronizeLeavesNoWorkInTheQueue) {
+  const std::vector x = {device.empty(DType::float32, {1 << 24})};
+  for (int i = 0; i < 8; ++i) device.run({"Sigmoid"}, x);
+  device.synchronize();
+  static bool done = false;
+  wgpuQueueOnSubmittedWorkDone(queue.get(), {nullptr, WGPUCallbackMode_AllowSpontaneous,
+                                             [](WGPUQueueWorkDoneStatus, void*, void*) { done = true; }});
+  wgpuDevicePoll(raw, 0, nullptr);
+  EXPECT_TRUE(done);
+}
+
 TEST_F(Sharing, RefusesWhatWebGpuWould) {
   const TensorType type{DType::float32, {64}};
   EXPECT_THAT(error_of([&] { at(2, type); }), HasSubstr("offset 2 is not a multiple of"));
