@@ -12,8 +12,9 @@ namespace opkiln::cpu {
 namespace {
 
 constexpr std::int64_t block = 2048;
-constexpr std::int64_t column_part = 256;
-constexpr std::int64_t narrowest_strip = 64;
+constexpr std::int64_t column_part = 64;
+// A page of float32. Threads that share a page prefetch each other's lines, which measured 7 times slower.
+constexpr std::int64_t narrowest_strip = 1024;
 
 // Four at a time, so that only one addition in four waits for the one before. Returns the sum of x.
 template <class T>

@@ -4,7 +4,6 @@
 // elements to them, merge() them in a tree of their own choosing, and finish() the last one.
 #pragma once
 
-#include "formula/arithmetic.hpp"
 #include "formula/exponential.hpp"
 
 namespace opkiln::formula {
@@ -57,6 +56,7 @@ struct Times {
   }
 };
 
+// The largest, where it does not matter whether a NaN wins.
 struct Larger {
   template <class V>
   static V identity() {
@@ -64,37 +64,51 @@ struct Larger {
   }
   template <class V>
   static V of(V a, V b) {
-    return maximum(b, a);
+    return max(a, b);
   }
 };
 
 struct Smaller {
   template <class V>
   static V identity() {
-    return is_real<V> ? Limits<V>::infinity() : Limits<V>::max();
+    return Limits<V>::max();
   }
   template <class V>
   static V of(V a, V b) {
-    return minimum(b, a);
+    return min(a, b);
   }
 };
 
-// The largest, where it does not matter whether a NaN wins.
-struct Top : Larger {
-  template <class V>
-  static V of(V a, V b) {
-    return max(a, b);
+// The largest or the smallest float, or NaN if there is one. The state holds the bits of an integer that orders as the
+// floats do, which keeps subnormals and is quicker than testing two floats for NaN.
+template <class V, bool Largest>
+struct ExtremeFloat {
+  using State = std::array<V, 1>;
+  static constexpr auto magnitude = ~Layout<V>::sign;
+
+  // Its own inverse.
+  static Int<V> ordered(Int<V> bits) {
+    return bits ^ ((bits >> static_cast<int>(8 * sizeof(magnitude) - 1)) & magnitude);
   }
+
+  static State start(V /*p*/) { return {from_bits(ordered(Layout<V>::infinity | (Largest ? Layout<V>::sign : 0)))}; }
+  static State add(State state, V x, V p) {
+    return merge(state, {from_bits(select(is_nan(x), Largest ? magnitude : ~magnitude, ordered(to_bits(x))))}, p);
+  }
+  static State merge(State a, State b, V /*p*/) {
+    return {from_bits(Largest ? max(to_bits(a[0]), to_bits(b[0])) : min(to_bits(a[0]), to_bits(b[0])))};
+  }
+  static V finish(State state, V /*p*/) { return from_bits(ordered(to_bits(state[0]))); }
 };
 
 template <class V>
-using AnyMaximum = Monoid<V, Top>;
+using AnyMaximum = Monoid<V, Larger>;
 template <class V>
 using Product = Monoid<V, Times>;
 template <class V>
-using Maximum = Monoid<V, Larger>;
+using Maximum = std::conditional_t<is_real<V>, ExtremeFloat<V, true>, Monoid<V, Larger>>;
 template <class V>
-using Minimum = Monoid<V, Smaller>;
+using Minimum = std::conditional_t<is_real<V>, ExtremeFloat<V, false>, Monoid<V, Smaller>>;
 
 // log(sum of e^x), with the sum kept relative to the largest x.
 template <class V>

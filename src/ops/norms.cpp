@@ -38,7 +38,7 @@ Value extreme(Builder& builder, const Value& x, const Axes& axes, Extreme which,
         dtype == DType::boolean ? Number(largest ? 0.0 : 1.0) : Number(largest ? -INFINITY : double{INFINITY});
     return builder.map(Expr(end, dtype).broadcast_to(shape));
   }
-  return builder.reduce({largest ? "maximum" : "minimum", 0, Subnormals{reaches_subnormals(x.dtype)}}, x, axes,
+  return builder.reduce({largest ? "maximum" : "minimum"}, x, axes,
                         [&](const Expr& result) { return result.to(dtype); });
 }
 

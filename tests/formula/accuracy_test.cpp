@@ -94,6 +94,36 @@ TEST_P(Accuracy, NormsHandleEveryMagnitudeAndSpecialValue) {
   }
 }
 
+TEST_P(Accuracy, ExtremesAreExactOnAnyBits) {
+  Random random(5);
+  const auto tiny = [&](std::int64_t) { return std::ldexp(std::uniform_real_distribution(-1.0, 1.0)(random), -130); };
+  for (const Tensor& x : {random_bits(DType::float32, {300, 90}, random), generate(DType::float32, {300, 90}, tiny),
+                          tensor_of(DType::float32, {2, 2}, {-INFINITY, -INFINITY, INFINITY, INFINITY})}) {
+    const std::vector inputs = {x, Tensor::of<std::int64_t>({1}, {1})};
+    for (const char* name : {"ReduceMax", "ReduceMin"}) {
+      EXPECT_TRUE(is_close(device().run({name}, inputs)[0], reference().run({name}, inputs)[0], 0)) << name;
+    }
+    const Operator arg_min{"ArgMin", {{"axis", 1}}};
+    EXPECT_TRUE(is_close(device().run(arg_min, {x})[0], reference().run(arg_min, {x})[0], 0));
+  }
+}
+
+// Softmax and the norms, on rows whose spread would overflow or cancel in the textbook formulas.
+TEST_P(Accuracy, RowsOfExtremeValuesStayRight) {
+  const Tensor x =
+      tensor_of(DType::float32, {5, 3},
+                {-INFINITY, 0, -90, 3e20, -1e20, 5e20, 1e4, 1e4 + 1, 1e4 + 2, -1e30, -1e30, -1e30, NAN, 0, 1});
+  const Tensor ones = tensor_of(DType::float32, {3}, {1, 1, 1});
+  const Tensor last = Tensor::of<std::int64_t>({1}, {1});
+  for (const auto& [name, inputs] : std::map<std::string, std::vector<Tensor>>{{"Softmax", {x}},
+                                                                               {"LogSoftmax", {x}},
+                                                                               {"ReduceLogSumExp", {x, last}},
+                                                                               {"RMSNormalization", {x, ones}},
+                                                                               {"LpNormalization", {x}}}) {
+    EXPECT_TRUE(is_close(device().run({name}, inputs)[0], reference().run({name}, inputs)[0], 8, 1e-37)) << name;
+  }
+}
+
 TEST_P(Accuracy, LongSumsDoNotDrift) {
   const Tensor x = generate(DType::float32, {1, 1, 1 << 23}, [](std::int64_t) { return 0.1; });
   const Tensor expected = tensor_of(DType::float32, {1, 1, 1}, {double{0.1F} * (1 << 23)});
