@@ -39,7 +39,8 @@ template <class Formula, class T, class Result, class... Arguments>
   [&](Arguments... arguments) {
     for (auto* out = static_cast<Stored*>(result); rows > 0; --rows, out += length) {
       for (std::size_t i = 0; i < whole; i += lanes) {
-        std::get<0>(std::tie(arguments...)).prefetch(i);
+        // On data that is in cache already, prefetching costs 10%.
+        if (stream || !std::is_same_v<Stored, T>) std::get<0>(std::tie(arguments...)).prefetch(i);
         const auto y = compute(arguments.at(i)...);
         if constexpr (std::is_same_v<Stored, T>) {
           stream ? hn::Stream(y, d, out + i) : hn::StoreU(y, d, out + i);
