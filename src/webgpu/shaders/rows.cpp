@@ -19,6 +19,7 @@ constexpr std::string_view merge_skeleton =
 
 // The elements that an invocation should hold.
 constexpr std::int64_t wanted_elements = 16;
+constexpr std::int64_t few_vectors = 32768;
 constexpr std::size_t most_bindings = 8;
 constexpr std::size_t workgroup_bytes = 16384;
 
@@ -41,7 +42,9 @@ class RowsShader {
   RowsShader(const RowGroup& group, const Graph& graph, const Target& target, Range rows)
       : group_(group), graph_(graph), rows_(rows), width_(width_for(group)), shader_(target) {
     const std::int64_t vectors = group.length / width_;
-    const std::int64_t wanted = std::min(ceil_div(group.length, wanted_elements), vectors);
+    // Few rows cannot fill a GPU, and finish sooner spread over as many invocations as they have vectors.
+    const bool few = group.rows * vectors <= few_vectors;
+    const std::int64_t wanted = few ? vectors : std::min(ceil_div(group.length, wanted_elements), vectors);
     lanes_ = std::min(static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(wanted))), workgroup_size);
     runs_ = static_cast<int>(ceil_div(vectors, lanes_));
     shader_.uniform("lane_bits", std::countr_zero(static_cast<std::uint64_t>(lanes_)));
