@@ -41,7 +41,8 @@ class MapKernel : public DivisibleKernel {
       const std::int64_t past_line = (position + shift) & (line_ - 1);
       const bool whole = program_.is_single_pass() && (past_line == 0 || !stream_);
       const std::int64_t count = program_.next_count(
-          position, whole ? end - position : std::min(end - position, program_.block() - past_line), stream_);
+          position, whole ? end - position : std::min(end - position, (stream_ ? block : program_.block()) - past_line),
+          stream_);
       cursor.write(position, count, addresses[destination_.buffer] + (destination_.offset + position) * element_bytes_,
                    stream_);
       position += count;

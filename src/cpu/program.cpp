@@ -12,6 +12,8 @@ namespace {
 constexpr std::size_t varying = ~std::size_t{0};
 constexpr std::size_t max_arguments = 8;
 constexpr std::int64_t one_pass_block = 8192;
+// What is repeated along the rows takes a vector for each, and has to stay in L1.
+constexpr std::int64_t most_rows = 64;
 // Rows at least this long that are streamed out get blocks of their own, so that they go as they are computed.
 constexpr std::int64_t shortest_lone_row = 512;
 
@@ -158,7 +160,7 @@ std::int64_t Program::next_count(std::int64_t position, std::int64_t limit, bool
   if (column != 0 || (stream && length >= shortest_lone_row) || limit <= length)
     return std::min(limit, length - column);
   const std::int64_t height = shape[shape.size() - 2];
-  return std::min(limit / length, height - position / length % height) * length;
+  return std::min({limit / length, height - position / length % height, most_rows}) * length;
 }
 
 Program::Cursor::Cursor(const Program& program, Addresses addresses, std::byte* workspace)

@@ -39,8 +39,8 @@ template <class Formula, class T, class Result, class... Arguments>
   [&](Arguments... arguments) {
     for (auto* out = static_cast<Stored*>(result); rows > 0; --rows, out += length) {
       for (std::size_t i = 0; i < whole; i += lanes) {
-        // On data that is in cache already, prefetching costs 10%.
-        if (stream || !std::is_same_v<Stored, T>) std::get<0>(std::tie(arguments...)).prefetch(i);
+        // Prefetching costs 10% on data in cache, so it is left to the loops that may be a large map's only pass.
+        if (stream || rows > 1 || !std::is_same_v<Stored, T>) std::get<0>(std::tie(arguments...)).prefetch(i);
         const auto y = compute(arguments.at(i)...);
         if constexpr (std::is_same_v<Stored, T>) {
           stream ? hn::Stream(y, d, out + i) : hn::StoreU(y, d, out + i);
