@@ -29,5 +29,6 @@ def test_the_suite_measures_a_row_and_reports_saved_results(tmp_path):
     saved = tmp_path / "results.json"
     printed = suite("--filter", "Shrink float32 23$", "--seconds", "0.01", "--save", saved)
     (result,) = json.loads(saved.read_bytes())["results"]
-    assert f"| {result['ort'] / result['python']:.2f}x |" in printed or result["ort"] > 10 * result["python"]
+    row = next(line for line in printed.splitlines() if line.startswith("| Shrink float32 23 |"))
+    assert float(row.split("|")[7].strip(" x")) == pytest.approx(result["ort"] / result["python"], rel=0.06, abs=0.006)
     assert suite("--load", saved) == printed
