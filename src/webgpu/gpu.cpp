@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t max_bind_groups = 4096;
 constexpr std::size_t max_idle_pipelines = 1024;
 
-// A submit leaves an H100 idle for about 15 us. So the first batch after a wait is small, to get the GPU going, and
+// Each submit has a fixed cost. So the first batch after a wait is small, to get the GPU going, and
 // each later one is twice as large, up to 32 times these.
 constexpr std::size_t first_batch_dispatches = 16;
 constexpr std::size_t first_batch_bytes = std::size_t{256} << 20;

@@ -11,8 +11,7 @@ using Variant = ReduceLayout::Variant;
 
 // Enough to fill the largest GPUs once.
 constexpr std::int64_t wanted_groups = 1024;
-// The steps that an invocation should take before it joins the tree. On an H100, 6 reach 84% of the read rate and 12
-// reach 96%.
+// The steps that an invocation should take before it joins the tree, so that the tree is a small part of its work.
 constexpr std::int64_t wanted_steps = 12;
 // The most elements that an invocation adds up one after another. It bounds the rounding error.
 constexpr std::int64_t longest_chain = 256;
