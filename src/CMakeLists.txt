@@ -7,7 +7,9 @@ target_compile_features(opkiln PUBLIC cxx_std_20)
 target_include_directories(opkiln PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
 target_link_libraries(opkiln PRIVATE fmt::fmt hwy::hwy ONNX::onnx protobuf::libprotobuf opkiln::wgpu Threads::Threads)
 # For GCC to vectorise their plain loops.
-set_source_files_properties(cpu/indexed.cpp cpu/scan.cpp cpu/scatter.cpp cpu/sort.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(cpu/indexed.cpp cpu/scatter.cpp cpu/sort.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# See copy_fields there.
+set_source_files_properties(cpu/program.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_compile_options(opkiln PRIVATE -fno-semantic-interposition)
   set_property(TARGET opkiln PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

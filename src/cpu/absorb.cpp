@@ -8,17 +8,20 @@ namespace {
 bool is_conversion(const Step& step) { return step.kind == Step::Kind::convert; }
 
 // A step that gives what step `last` does, by this formula and in place of the conversions around it.
-std::optional<Step> match(const Tape& tape, const Step& last, const ConvertingFormula& formula,
+std::optional<Step> match(const Tape& tape, const Step& last, const Signature& formula,
                           const std::vector<int>& readers) {
   const bool narrows = formula.result != formula.lane;
   if (last.dtype != formula.result || (narrows && (!is_conversion(last) || readers[last.arguments[0]] > 1))) return {};
   const Step& found = narrows ? tape.steps[last.arguments[0]] : last;
-  if (found.kind != Step::Kind::formula || found.name != formula.name || found.dtype != formula.lane) return {};
+  if (found.kind != (formula.name.empty() ? Step::Kind::convert : Step::Kind::formula) || found.name != formula.name ||
+      found.dtype != formula.lane)
+    return {};
   Step step = found;
   step.dtype = formula.result;
   for (std::size_t i = 0; i < step.arguments.size(); ++i) {
     const Step& argument = tape.steps[step.arguments[i]];
-    if (formula.arguments[i] != formula.lane && is_conversion(argument)) step.arguments[i] = argument.arguments[0];
+    if (argument.dtype != formula.arguments[i] && is_conversion(argument) && argument.dtype == formula.lane)
+      step.arguments[i] = argument.arguments[0];
     if (tape.steps[step.arguments[i]].dtype != formula.arguments[i]) return {};
   }
   return step;
@@ -35,10 +38,10 @@ std::vector<FormulaKernel> absorb_conversions(Tape& tape, const KernelTable& ker
   std::vector<FormulaKernel> chosen(tape.steps.size());
   std::vector<bool> needed(tape.steps.size());
   for (std::size_t i = tape.steps.size(); i-- > 0;) {
-    if (!needed[i] && readers[i] > 0) continue;
+    if (!needed[i] && i + 1 < tape.steps.size()) continue;
     needed[i] = true;
     for (const ConvertingFormula& formula : kernels.converting_formulas()) {
-      std::optional<Step> step = match(tape, tape.steps[i], formula, readers);
+      std::optional<Step> step = match(tape, tape.steps[i], formula.signature, readers);
       if (!step) continue;
       tape.steps[i] = std::move(*step);
       chosen[i] = formula.kernel;
@@ -57,6 +60,21 @@ std::vector<FormulaKernel> absorb_conversions(Tape& tape, const KernelTable& ker
   chosen.resize(kept.size());
   tape.steps = std::move(kept);
   return chosen;
+}
+
+Step open_step(DType dtype, std::vector<int> arguments) {
+  return {.kind = Step::Kind::formula, .dtype = dtype, .arguments = std::move(arguments)};
+}
+
+RowFolder absorb_into_fold(Tape& tape, std::string_view fold, const KernelTable& kernels) {
+  for (const FoldedFormula& formula : kernels.folded_formulas()) {
+    const std::optional<Step> step =
+        formula.fold == fold ? match(tape, tape.steps.back(), formula.signature, {}) : std::nullopt;
+    if (!step) continue;
+    tape.steps.back() = open_step(step->dtype, step->arguments);
+    return formula.add_rows;
+  }
+  return nullptr;
 }
 
 }  // namespace opkiln::cpu

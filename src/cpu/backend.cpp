@@ -17,8 +17,11 @@ class KernelSequence : public Executable {
  public:
   KernelSequence(Graph graph, Machine machine) : graph_(std::move(graph)) {
     machine.buffers = graph_.buffers;
-    for (const Primitive& primitive : graph_.primitives) {
-      kernels_.push_back(std::visit([&](const auto& each) { return compile(each, machine); }, primitive));
+    for (std::span<const Primitive> rest = graph_.primitives; !rest.empty(); rest = rest.subspan(work_.back().size())) {
+      const auto work = work_.emplace_back(rest.first(std::max<std::size_t>(count_pieces(rest, machine), 1)));
+      kernels_.push_back(work.size() > 1
+                             ? compile_pieces(work, machine)
+                             : std::visit([&](const auto& each) { return compile(each, machine); }, work[0]));
     }
     for (const std::size_t bytes : graph_.scratch) {
       slot_offsets_.push_back(scratch_bytes_);
@@ -48,7 +51,8 @@ class KernelSequence : public Executable {
     std::vector<Explanation::Kernel> kernels;
     for (std::size_t i = 0; i < kernels_.size(); ++i) {
       kernels.push_back(kernels_[i]->explain());
-      kernels.back().work = to_string(graph_.primitives[i]);
+      for (const Primitive& primitive : work_[i])
+        kernels.back().work += (kernels.back().work.empty() ? "" : " | ") + to_string(primitive);
     }
     return kernels;
   }
@@ -58,6 +62,7 @@ class KernelSequence : public Executable {
  private:
   Graph graph_;
   std::vector<std::unique_ptr<Kernel>> kernels_;
+  std::vector<std::span<const Primitive>> work_;  // Of each kernel.
   std::vector<std::size_t> slot_offsets_;
   std::size_t scratch_bytes_ = 0;
 };
@@ -78,8 +83,8 @@ class MemoryProbe : public Executable {
         return;
       }
       std::byte* const to = static_cast<std::byte*>(outputs[0].host) + begin * page;
-      if (bytes_ >= streaming_bytes) {
-        machine_.kernels.stream_copy(from, to, bytes);
+      if (2 * bytes_ >= streaming_traffic) {
+        machine_.kernels.copy(DType::uint8)({from, 1, bytes, 0, 1}, {.data = to, .stream = true});
         machine_.kernels.finish_streaming();
       } else {
         std::memmove(to, from, bytes);

@@ -67,11 +67,13 @@ void KernelTable::add(std::string_view name, DType lane, const FoldKernels& kern
   folds_.push_back({name, lane, kernels});
 }
 
-void KernelTable::add(DType from, DType to, ConvertKernel kernel) {
+void KernelTable::add(DType from, DType to, FormulaKernel kernel) {
   conversions_.push_back({name_of(from), to, kernel});
 }
 
 void KernelTable::add(const ConvertingFormula& formula) { converting_.push_back(formula); }
+void KernelTable::add(const FoldedFormula& formula) { folded_.push_back(formula); }
+void KernelTable::add(DType lane, const ScanKernels& kernels) { scans_.push_back({"scan", lane, kernels}); }
 
 template <class Kernel>
 const Kernel& KernelTable::find(const std::vector<Entry<Kernel>>& entries, std::string_view name, DType dtype) {
@@ -82,7 +84,9 @@ const Kernel& KernelTable::find(const std::vector<Entry<Kernel>>& entries, std::
 
 FormulaKernel KernelTable::formula(std::string_view name, DType lane) const { return find(formulas_, name, lane); }
 const FoldKernels& KernelTable::fold(std::string_view name, DType lane) const { return find(folds_, name, lane); }
-ConvertKernel KernelTable::convert(DType from, DType to) const { return find(conversions_, name_of(from), to); }
+FormulaKernel KernelTable::convert(DType from, DType to) const { return find(conversions_, name_of(from), to); }
+const ScanKernels& KernelTable::scan(DType lane) const { return find(scans_, "scan", lane); }
+CopyKernel KernelTable::copy(DType dtype) const { return copies[std::countr_zero(size_of(dtype))]; }
 GatherKernel KernelTable::gather(DType dtype) const { return gathers[std::countr_zero(size_of(dtype))]; }
 
 const KernelTable& kernels_for(std::string_view name) {

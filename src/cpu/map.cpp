@@ -8,46 +8,56 @@ namespace {
 
 constexpr std::int64_t block = 1024;
 
+// Whether the destination's rows are apart, but long enough for kernels to write where they belong.
+bool writes_rows(const Map& map) {
+  return !is_dense(map.elements.shape, map.destination.strides) && map.destination.strides.back() == 1 &&
+         map.elements.shape.back() >= static_cast<std::int64_t>(max_lanes);
+}
+
+bool can_stream(const Map& map) {
+  const Operand& to = map.destination;
+  const Destination rows{.row_step = row_stride_of(to.strides) | to.offset};
+  return is_dense(map.elements.shape, to.strides) ||
+         (writes_rows(map) && streams_well(rows, map.elements.shape.back(), size_of(to.dtype)));
+}
+
 class MapKernel : public DivisibleKernel {
  public:
-  MapKernel(const Map& map, const Machine& machine)
-      : program_(map.elements, machine.kernels, block),
+  MapKernel(const Map& map, const Machine& machine, bool stream)
+      : program_(map.elements, machine.kernels, block, writes_rows(map)),
         machine_(machine),
         destination_(map.destination),
         dense_(is_dense(map.elements.shape, map.destination.strides)),
+        in_rows_(writes_rows(map)),
         size_(map.elements.size()),
         element_bytes_(static_cast<std::int64_t>(size_of(map.elements.tape.dtype()))),
-        grain_(ceil_div(thread_grain / block, std::max(program_.passes(), 1))) {
-    const std::string_view forced = machine.forced_variant;
-    const Buffer& output = machine.buffers[destination_.buffer];
-    stream_ = output.role != Buffer::Role::local &&
-              (forced == "map.streaming" || (forced != "map.cached" && output.bytes >= streaming_bytes));
-  }
+        grain_(ceil_div(thread_grain / block, std::max(program_.passes(), 1))),
+        stream_(stream && can_stream(map)) {}
 
   void run(Addresses addresses) const override {
     const std::int64_t shift = shift_of(addresses);
     machine_.threads.run(ceil_div(size_ + shift, block), grain_, [&](std::int64_t first_block, std::int64_t end_block) {
       run_part(addresses, std::max<std::int64_t>(first_block * block - shift, 0),
-               std::min(end_block * block - shift, size_));
+               std::min(end_block * block - shift, size_), {});
+      if (stream_) machine_.kernels.finish_streaming();
     });
   }
 
-  void run_part(Addresses addresses, std::int64_t position, std::int64_t end) const final {
-    Program::Cursor cursor(program_, addresses, thread_workspace(program_.workspace_bytes()));
+  void run_part(Addresses addresses, std::int64_t position, std::int64_t end, const Upcoming& upcoming) const final {
+    Program::Cursor cursor(program_, addresses, thread_workspace(program_.workspace_bytes()), upcoming);
     const std::int64_t shift = shift_of(addresses);
     while (position < end && !dense_)
       position += write_strided(cursor, addresses, position, std::min(end - position, program_.block()));
     while (position < end) {
       const std::int64_t past_line = (position + shift) & (line_ - 1);
-      const bool whole = program_.is_single_pass() && (past_line == 0 || !stream_);
+      const bool whole = program_.is_single_pass();
       const std::int64_t count = program_.next_count(
-          position, whole ? end - position : std::min(end - position, (stream_ ? block : program_.block()) - past_line),
-          stream_);
-      cursor.write(position, count, addresses[destination_.buffer] + (destination_.offset + position) * element_bytes_,
-                   stream_);
+          position, whole ? end - position : std::min(end - position, program_.block() - past_line));
+      cursor.write(position, count,
+                   {addresses[destination_.buffer] + (destination_.offset + position) * element_bytes_,
+                    program_.elements().shape.back(), stream_});
       position += count;
     }
-    if (stream_) machine_.kernels.finish_streaming();
   }
 
   Explanation::Kernel explain() const override {
@@ -67,17 +77,15 @@ class MapKernel : public DivisibleKernel {
   // Writes some of the next `limit` positions, and returns how many.
   std::int64_t write_strided(Program::Cursor& cursor, Addresses addresses, std::int64_t position,
                              std::int64_t limit) const {
-    constexpr std::int64_t shortest_direct_row = 128;
     const Shape& shape = program_.elements().shape;
     std::byte* const buffer = addresses[destination_.buffer];
-    if (destination_.strides.back() != 1 || shape.back() < shortest_direct_row) {
-      const std::int64_t count = program_.next_count(position, limit);
+    const std::int64_t count = program_.next_count(position, limit);
+    if (in_rows_) {
+      const std::int64_t offset = destination_.offset + offset_at(shape, destination_.strides, position);
+      cursor.write(position, count, {buffer + offset * element_bytes_, row_stride_of(destination_.strides), stream_});
+    } else {
       store_strided(destination_, buffer, {shape, position, count}, cursor.read(position, count));
-      return count;
     }
-    const std::int64_t count = std::min(limit, shape.back() - position % shape.back());
-    const std::int64_t offset = destination_.offset + offset_at(shape, destination_.strides, position);
-    cursor.write(position, count, buffer + offset * element_bytes_, stream_);
     return count;
   }
 
@@ -85,23 +93,39 @@ class MapKernel : public DivisibleKernel {
   Machine machine_;
   Operand destination_;
   bool dense_;
+  bool in_rows_;
   std::int64_t size_;
   std::int64_t element_bytes_;
   std::int64_t line_ = static_cast<std::int64_t>(host_alignment) / element_bytes_;  // Elements in a cache line.
   std::int64_t grain_;                                                              // In blocks.
-  bool stream_ = false;
+  bool stream_;
 };
 
 }  // namespace
 
-std::unique_ptr<DivisibleKernel> compile_divisible(const Map& map, const Machine& machine) {
-  return std::make_unique<MapKernel>(map, machine);
+bool should_stream(std::span<const Map* const> maps, const Machine& machine) {
+  if (machine.buffers[maps[0]->destination.buffer].role == Buffer::Role::local) return false;
+  if (machine.forced_variant.starts_with("map.")) return machine.forced_variant == "map.streaming";
+  std::size_t read = 0;
+  std::size_t written = 0;
+  for (const Map* map : maps) {
+    const std::int64_t size = map->elements.size();
+    written += size_of(map->destination.dtype, size);
+    for (const Operand& operand : map->elements.operands) {
+      if (operand.buffer != counting_buffer)
+        read += std::min(size_of(operand.dtype, size), machine.buffers[operand.buffer].bytes);
+    }
+  }
+  return read + written >= streaming_traffic && 4 * written >= streaming_traffic;
+}
+
+std::unique_ptr<DivisibleKernel> compile_divisible(const Map& map, const Machine& machine, bool stream) {
+  return std::make_unique<MapKernel>(map, machine, stream);
 }
 
 std::unique_ptr<Kernel> compile(const Map& map, const Machine& machine) {
-  std::unique_ptr<Kernel> transposition =
-      machine.forced_variant.starts_with("map.") ? nullptr : compile_transposition(map, machine);
-  return transposition ? std::move(transposition) : compile_divisible(map, machine);
+  if (!machine.forced_variant.starts_with("map.") && transposed_axis(map)) return compile_transposition(map, machine);
+  return compile_divisible(map, machine, should_stream({{&map}}, machine));
 }
 
 }  // namespace opkiln::cpu

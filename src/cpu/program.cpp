@@ -1,25 +1,36 @@
 #include "cpu/program.hpp"
 
-#include <cstring>
-
 #include "core/host_memory.hpp"
 #include "cpu/absorb.hpp"
 #include "cpu/indexed.hpp"
+#include "cpu/kernel.hpp"
 
 namespace opkiln::cpu {
 namespace {
 
 constexpr std::size_t varying = ~std::size_t{0};
-constexpr std::size_t max_arguments = 8;
+constexpr Destination nowhere;
 constexpr std::int64_t one_pass_block = 8192;
 // What is repeated along the rows takes a vector for each, and has to stay in L1.
 constexpr std::int64_t most_rows = 64;
-// Rows at least this long that are streamed out get blocks of their own, so that they go as they are computed.
-constexpr std::int64_t shortest_lone_row = 512;
+
+// A wide load of fields that were just stored one by one waits for every earlier store to reach the cache. That
+// measured a tenth of a softmax, so small structures are built in place, passed by reference, or copied thus.
+void copy_fields(const Source& from, Source& to) {
+  to.data = from.data;
+  to.mask = from.mask;
+  to.row_step = from.row_step;
+}
 
 std::size_t padded(std::size_t bytes) { return round_up(bytes + gather_overrun, host_alignment); }
 
 }  // namespace
+
+bool streams_well(const Destination& out, std::size_t length, std::size_t element_bytes) {
+  constexpr std::size_t shortest_ragged_row = 4096;
+  const std::uintptr_t ends = reinterpret_cast<std::uintptr_t>(out.data) | (out.row_step | length) * element_bytes;
+  return ends % host_alignment == 0 || length * element_bytes >= shortest_ragged_row;
+}
 
 std::byte* Workspace::get(std::size_t bytes) {
   if (bytes > bytes_) memory_ = allocate_host(bytes);
@@ -32,11 +43,11 @@ std::byte* thread_workspace(std::size_t bytes) {
   return workspace.get(bytes);
 }
 
-Program::Program(Elements elements, const KernelTable& kernels, std::int64_t block)
-    : elements_(std::move(elements)), kernels_(kernels), block_(block) {
+Program::Program(Elements elements, const KernelTable& kernels, std::int64_t block, bool by_rows)
+    : elements_(std::move(elements)), kernels_(kernels), block_(block), prefers_whole_rows_(by_rows) {
   const std::vector<FormulaKernel> converting = absorb_conversions(elements_.tape, kernels);
   const Tape& tape = elements_.tape;
-  bool in_place = true;
+  bool in_place = !by_rows;
   for (const Step& step : tape.steps) {
     Instruction instruction{.action = Action::formula, .size = size_of(step.dtype), .arguments = step.arguments};
     if (step.kind == Step::Kind::load) {
@@ -51,13 +62,14 @@ Program::Program(Elements elements, const KernelTable& kernels, std::int64_t blo
     } else if (step.kind == Step::Kind::scalar) {
       instruction.action = Action::scalar;
       instruction.place = scalars_.size();
-      scalars_.resize(scalars_.size() + max_lanes * instruction.size);
+      scalars_.emplace_back();
       for (std::size_t lane = 0; lane < max_lanes; ++lane) {
         store_element(step.dtype, &scalars_[instruction.place], lane, tape.scalars[step.source]);
       }
     } else if (step.kind == Step::Kind::convert) {
-      instruction.action = Action::convert;
-      instruction.convert = kernels.convert(tape.steps[step.arguments[0]].dtype, step.dtype);
+      instruction.formula = kernels.convert(tape.steps[step.arguments[0]].dtype, step.dtype);
+    } else if (step.name.empty()) {
+      instruction.action = Action::open;
     } else {
       const FormulaKernel absorbing = converting[instructions_.size()];
       instruction.formula = absorbing != nullptr ? absorbing : kernels.formula(step.name, step.dtype);
@@ -67,6 +79,20 @@ Program::Program(Elements elements, const KernelTable& kernels, std::int64_t blo
     passes_ += step.arguments.empty() ? 0 : 1;
     instructions_.push_back(std::move(instruction));
   }
+  // Blocks of whole rows can use a repeated row where it lies.
+  for (Instruction& each : instructions_) {
+    if (each.action == Action::periodic && prefers_whole_rows_ && each.operand->strides.back() == 1 &&
+        elements_.shape.back() >= static_cast<std::int64_t>(max_lanes))
+      each.action = Action::strided;
+  }
+  // Prefetching costs 10% to 30% on data in cache.
+  std::size_t read = 0;
+  for (const Operand& operand : elements_.operands) {
+    if (operand.buffer == counting_buffer || elements_.size() == 0) continue;
+    const Extent extent = operand.bounds.value_or(extent_of(elements_.shape, operand.strides, 0, elements_.size() - 1));
+    read += size_of(operand.dtype, std::min(extent.high - extent.low + 1, elements_.size()));
+  }
+  reads_far_ = 2 * read >= streaming_traffic;
   const Action last = instructions_.back().action;
   single_pass_ = in_place && passes_ <= 1 && (last == Action::formula || last == Action::dense);
   // With one pass and no operand to gather, nothing has to stay in L1, and longer blocks cost less to set up.
@@ -120,54 +146,34 @@ void Program::assign_places() {
   workspace_bytes_ += padded(block_ * sizeof(std::uint64_t));
 }
 
-// Packs an operand's elements, by as few runs over the last two axes as cover them.
+// Packs an operand's elements.
 void Program::gather(const Instruction& load, const std::byte* base, std::int64_t position, std::size_t count,
                      std::byte* out) const {
-  const Shape& shape = elements_.shape;
   const Shape& strides = load.operand->strides;
-  const std::size_t rank = shape.size();
-  const auto length = static_cast<std::size_t>(shape.back());
-  const std::size_t height = rank > 1 ? shape[rank - 2] : 1;
-  std::size_t column = position % length;
-  std::size_t row = position / length % height;
-  const std::byte* from = nullptr;
-  while (count > 0) {
-    if (from == nullptr) from = base + offset_at(shape, strides, position) * static_cast<std::int64_t>(load.size);
-    Rows rows{from, 1, std::min(length - column, count), rank > 1 ? strides[rank - 2] : 0, strides.back()};
-    if (rows.length == length) rows.count = std::min(count / length, height - row);
-    load.gather(rows, out);
-    const std::size_t done = rows.count * rows.length;
-    out += done * load.size;
-    position += done;
-    count -= done;
-    row += rows.count;
-    from +=
-        (static_cast<std::int64_t>(rows.count) * rows.row_stride - static_cast<std::int64_t>(column) * rows.stride) *
-        static_cast<std::int64_t>(load.size);
-    column = 0;
-    if (row == height) {
-      row = 0;
-      from = nullptr;
-    }
-  }
+  const auto size = static_cast<std::int64_t>(load.size);
+  for_each_rectangle(elements_.shape, strides, position, static_cast<std::int64_t>(count),
+                     [&](std::int64_t done, std::int64_t offset, std::size_t rows, std::size_t length) {
+                       load.gather({base + offset * size, rows, length, row_stride_of(strides), strides.back()},
+                                   out + done * size);
+                     });
 }
 
-std::int64_t Program::next_count(std::int64_t position, std::int64_t limit, bool stream) const {
+std::int64_t Program::next_count(std::int64_t position, std::int64_t limit) const {
   const Shape& shape = elements_.shape;
   const std::int64_t length = shape.back();
   if (!prefers_whole_rows_ || length < static_cast<std::int64_t>(max_lanes)) return limit;
   const std::int64_t column = position % length;
-  if (column != 0 || (stream && length >= shortest_lone_row) || limit <= length)
-    return std::min(limit, length - column);
+  if (column != 0 || limit <= length) return std::min(limit, length - column);
   const std::int64_t height = shape[shape.size() - 2];
   return std::min({limit / length, height - position / length % height, most_rows}) * length;
 }
 
-Program::Cursor::Cursor(const Program& program, Addresses addresses, std::byte* workspace)
+Program::Cursor::Cursor(const Program& program, Addresses addresses, std::byte* workspace, const Upcoming& upcoming)
     : program_(program),
       addresses_(addresses),
       registers_(reinterpret_cast<Source*>(workspace)),
-      workspace_(workspace) {}
+      workspace_(workspace),
+      upcoming_{upcoming.data, upcoming.element_bytes} {}
 
 Program::Cursor::Block Program::Cursor::block_at(std::int64_t position, std::size_t count) const {
   if (!program_.prefers_whole_rows_) return {position, 1, count, false};
@@ -205,7 +211,7 @@ Source Program::Cursor::load(const Instruction& instruction, const Block& block)
     return block.dense(own);
   }
   base += offset_at(program_.elements_.shape, strides, block.position) * size;
-  const std::ptrdiff_t row_stride = block.rows > 1 ? strides[strides.size() - 2] : 0;
+  const std::ptrdiff_t row_stride = block.rows > 1 ? row_stride_of(strides) : 0;
   if (strides.back() == 1) return {base, varying, row_stride};
   instruction.gather({base, block.rows, max_lanes, row_stride, 0}, own);
   return {own, 0, block.rows > 1 ? static_cast<std::ptrdiff_t>(max_lanes) : 0};
@@ -215,7 +221,8 @@ Source Program::Cursor::load_displaced(const Instruction& instruction, const Blo
   const Operand& operand = *instruction.operand;
   const Elements& elements = program_.elements_;
   const Positions positions{elements.shape, block.position, static_cast<std::int64_t>(block.count())};
-  Source displacements = registers_[instruction.arguments[0]];
+  Source displacements;
+  copy_fields(registers_[instruction.arguments[0]], displacements);
   const DType index_dtype = elements.tape.steps[instruction.arguments[0]].dtype;
   if (displacements.mask != 0) displacements = block.dense(packed(displacements, index_dtype, block));
   if (displacements.mask == 0 && block.in_rows && block.rows == 1 && operand.strides.back() == 1) {
@@ -227,17 +234,17 @@ Source Program::Cursor::load_displaced(const Instruction& instruction, const Blo
     }
   }
   void* const to = out != nullptr ? out : workspace_ + instruction.place;
-  cpu::load_displaced(operand, addresses_[operand.buffer], positions, displacements, instruction.argument_size, to);
+  cpu::load_displaced(program_.kernels_, operand, addresses_[operand.buffer], positions, displacements,
+                      instruction.argument_size, to);
   return block.dense(to);
 }
 
-Source Program::Cursor::convert(const Instruction& instruction, const Block& block, void* out) const {
+Source Program::Cursor::check(const Instruction& instruction, const Block& block, void* out) const {
+  const auto size = std::get<std::int64_t>(program_.elements_.tape.scalars[instruction.step->source]);
   const auto run_kernel = [&](const void* from, void* to, std::size_t count) {
-    if (instruction.action == Action::convert) return instruction.convert(from, to, count);
-    const auto size = std::get<std::int64_t>(program_.elements_.tape.scalars[instruction.step->source]);
-    check_indices(*instruction.step, size, from, instruction.argument_size, count, to);
+    check_indices(program_.kernels_, *instruction.step, size, from, instruction.argument_size, count, to);
   };
-  const Source from = registers_[instruction.arguments[0]];
+  const Source& from = registers_[instruction.arguments[0]];
   std::byte* const own = workspace_ + instruction.place;
   if (from.mask == 0) {
     run_kernel(from.data, own, (from.row_step == 0 ? 1 : block.rows) * max_lanes);
@@ -253,43 +260,64 @@ Source Program::Cursor::convert(const Instruction& instruction, const Block& blo
   return block.dense(to);
 }
 
-Source Program::Cursor::apply(const Instruction& instruction, const Block& block, void* out, bool stream) const {
+Upcoming Program::Cursor::upcoming_for(const Instruction& instruction, const Source* arguments, std::int64_t position,
+                                       std::size_t length) const {
+  if (upcoming_.data != nullptr && &instruction == &program_.instructions_.back()) {
+    return {upcoming_.data + position * upcoming_.element_bytes, upcoming_.element_bytes,
+            static_cast<std::ptrdiff_t>(length)};
+  }
+  for (std::size_t i = 0; program_.reads_far_ && i < instruction.arguments.size(); ++i) {
+    const Instruction& source = program_.instructions_[instruction.arguments[i]];
+    if (arguments[i].mask == 0 || source.operand == nullptr || source.action == Action::periodic) continue;
+    return {static_cast<const std::byte*>(arguments[i].data) + prefetch_distance, source.size, arguments[i].row_step};
+  }
+  return {};
+}
+
+Source Program::Cursor::apply(const Instruction& instruction, const Block& block, const Destination& out) const {
   Source arguments[max_arguments];
   std::size_t mask = 0;
   bool flat = true;
   for (std::size_t i = 0; i < instruction.arguments.size(); ++i) {
-    arguments[i] = registers_[instruction.arguments[i]];
+    copy_fields(registers_[instruction.arguments[i]], arguments[i]);
     mask |= arguments[i].mask;
     flat &= block.is_flat(arguments[i]);
   }
   std::byte* const own = workspace_ + instruction.place;
-  if (mask == 0 && out == nullptr) {
+  if (mask == 0 && out.data == nullptr) {
     // What is the same along each row is computed for one vector of it.
-    instruction.formula(arguments, own, flat ? 1 : block.rows, max_lanes, false);
+    instruction.formula(arguments, {flat ? 1 : block.rows, max_lanes, {own, max_lanes}});
     return {own, 0, flat ? 0 : static_cast<std::ptrdiff_t>(max_lanes)};
   }
+  const auto length = static_cast<std::ptrdiff_t>(block.length);
   // What cannot be streamed out as it is computed is streamed out afterwards.
-  const bool can_stream = flat && reinterpret_cast<std::uintptr_t>(out) % host_alignment == 0;
-  void* const to = out != nullptr && (can_stream || !stream) ? out : own;
-  instruction.formula(arguments, to, flat ? 1 : block.rows, flat ? block.count() : block.length, stream && to == out);
+  const bool direct = out.data != nullptr &&
+                      (!out.stream || flat || !block.is_flat(out) || streams_well(out, block.length, instruction.size));
+  void* const to = direct ? out.data : own;
+  flat &= !direct || block.is_flat(out);
+  instruction.formula(arguments, {flat ? 1 : block.rows,
+                                  flat ? block.count() : block.length,
+                                  {to, direct ? out.row_step : length, direct && out.stream},
+                                  upcoming_for(instruction, arguments, block.position, length)});
   return block.dense(to);
 }
 
 // Runs every instruction. The last one writes to `out`, if there is one and it can.
-Source Program::Cursor::evaluate(const Block& block, void* out, bool stream) {
+const Source& Program::Cursor::evaluate(const Block& block, const Destination& out) {
+  void* const plain_out = out.stream || !block.is_flat(out) ? nullptr : out.data;
   Source* result = registers_;
   for (const Instruction& instruction : program_.instructions_) {
-    void* const target = &instruction == &program_.instructions_.back() ? out : nullptr;
+    const bool last = &instruction == &program_.instructions_.back();
     if (instruction.action == Action::formula) {
-      *result++ = apply(instruction, block, target, stream);
-    } else if (instruction.action == Action::convert || instruction.action == Action::check) {
-      *result++ = convert(instruction, block, stream ? nullptr : target);
+      new (result++) Source(apply(instruction, block, last ? out : nowhere));
+    } else if (instruction.action == Action::check) {
+      new (result++) Source(check(instruction, block, last ? plain_out : nullptr));
     } else if (instruction.action == Action::displaced) {
-      *result++ = load_displaced(instruction, block, stream ? nullptr : target);
+      new (result++) Source(load_displaced(instruction, block, last ? plain_out : nullptr));
     } else if (instruction.action == Action::scalar) {
-      *result++ = {program_.scalars_.data() + instruction.place, 0, 0};
-    } else {
-      *result++ = load(instruction, block);
+      new (result++) Source{program_.scalars_.data() + instruction.place, 0, 0};
+    } else if (instruction.action != Action::open) {
+      new (result++) Source(load(instruction, block));
     }
   }
   periods_filled_ = true;
@@ -297,7 +325,7 @@ Source Program::Cursor::evaluate(const Block& block, void* out, bool stream) {
 }
 
 // A register as consecutive elements.
-const void* Program::Cursor::packed(Source result, DType dtype, const Block& block) const {
+const void* Program::Cursor::packed(const Source& result, DType dtype, const Block& block) const {
   if (result.mask != 0 && block.is_flat(result)) return result.data;
   std::byte* const own = workspace_ + program_.packed_place_;
   program_.kernels_.gather(dtype)({result.data, block.rows, block.length, result.row_step, result.mask != 0}, own);
@@ -306,20 +334,35 @@ const void* Program::Cursor::packed(Source result, DType dtype, const Block& blo
 
 const void* Program::Cursor::read(std::int64_t position, std::size_t count) {
   const Block block = block_at(position, count);
-  return packed(evaluate(block, nullptr, false), program_.elements_.tape.dtype(), block);
+  return packed(evaluate(block, nowhere), program_.elements_.tape.dtype(), block);
 }
 
-void Program::Cursor::write(std::int64_t position, std::size_t count, void* out, bool stream) {
+void Program::Cursor::write(std::int64_t position, std::size_t count, const Destination& out) {
   const Block block = block_at(position, count);
-  const Source result = evaluate(block, out, stream);
-  if (result.data == out) return;
-  const std::size_t bytes = count * program_.instructions_.back().size;
-  const void* const data = packed(result, program_.elements_.tape.dtype(), block);
-  if (stream) {
-    program_.kernels_.stream_copy(data, out, bytes);
-  } else {
-    std::memcpy(out, data, bytes);
+  const Source& result = evaluate(block, out);
+  if (result.data == out.data) return;
+  const DType dtype = program_.elements_.tape.dtype();
+  const bool at_once = block.is_flat(out) && ((result.mask != 0 && block.is_flat(result)) ||
+                                              (out.stream && !streams_well(out, block.length, size_of(dtype))));
+  program_.kernels_.copy(dtype)(at_once
+                                    ? Rows{packed(result, dtype, block), 1, count, 0, 1}
+                                    : Rows{result.data, block.rows, block.length, result.row_step, result.mask != 0},
+                                out);
+}
+
+void Program::Cursor::fold(RowFolder folder, std::int64_t position, std::size_t rows, std::size_t length, void* kept,
+                           States states, double p) {
+  const Block block = block_at(position, rows * length);
+  evaluate(block, nowhere);
+  const Instruction& open = program_.instructions_.back();
+  Source arguments[max_arguments];
+  for (std::size_t i = 0; i < open.arguments.size(); ++i) {
+    copy_fields(registers_[open.arguments[i]], arguments[i]);
+    if (block.length == length || (arguments[i].mask == 0 && block.is_flat(arguments[i]))) continue;
+    const DType dtype = program_.instructions_[open.arguments[i]].step->dtype;
+    arguments[i] = {packed(arguments[i], dtype, block), varying, static_cast<std::ptrdiff_t>(length)};
   }
+  folder(arguments, {rows, length, {kept}, upcoming_for(open, arguments, position, length)}, states, p);
 }
 
 }  // namespace opkiln::cpu

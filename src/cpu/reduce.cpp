@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/host_memory.hpp"
+#include "cpu/absorb.hpp"
 #include "cpu/kernel.hpp"
 
 namespace opkiln::cpu {
@@ -14,6 +15,8 @@ constexpr std::int64_t block = 4096;
 constexpr std::int64_t widest_tile = 1024;
 // Rows that a column adds up one after another before the sum joins the tree. It bounds the rounding error.
 constexpr std::int64_t longest_chain = 64;
+// The states of each part are stored and merged, which has to cost little beside folding it.
+constexpr std::int64_t shortest_part = 128;
 // Enough tasks for any number of threads.
 constexpr std::int64_t wanted_tasks = 256;
 
@@ -76,31 +79,55 @@ Elements with_columns_last(Elements elements, int kept) {
   return elements;
 }
 
+// What a reduction's program computes, and for rows the kernel that takes its results.
+struct Feed {
+  Elements elements;
+  RowFolder folder = nullptr;
+  bool computes = false;  // Whether the kernel does a step of the tape.
+};
+
+Feed feed_of(const Reduce& reduce, const KernelTable& kernels, bool columns) {
+  if (columns) return {with_columns_last(reduce.elements, reduce.kept)};
+  Elements elements = reduce.elements;
+  Tape& tape = elements.tape;
+  // Short rows leave lanes idle, so their formulas are better run apart.
+  const bool suits = reduce.kept + 1 == std::ssize(elements.shape) && (reduce.length() >= 2 * std::int64_t{max_lanes});
+  const RowFolder computing = suits ? absorb_into_fold(tape, reduce.fold.name, kernels) : nullptr;
+  if (computing != nullptr) return {std::move(elements), computing, true};
+  const RowFolder plain = kernels.fold(reduce.fold.name, tape.dtype()).add_rows;
+  tape.steps.push_back(open_step(tape.dtype(), {static_cast<int>(tape.steps.size()) - 1}));
+  return {std::move(elements), plain};
+}
+
 class ReduceKernel : public DivisibleKernel {
  public:
-  ReduceKernel(const Reduce& reduce, const Machine& machine, bool columns)
+  // The elements are also written to the buffer `copy`, if there is one.
+  ReduceKernel(const Reduce& reduce, const Machine& machine, Feed feed, int copy = -1)
       : machine_(machine),
-        columns_(columns),
+        columns_(feed.folder == nullptr),
+        folder_(feed.folder),
+        copy_(copy),
         output_(reduce.output),
         outputs_(reduce.outputs()),
         length_(reduce.length()),
-        band_(columns ? reduce.elements.shape[reduce.kept - 1] : outputs_),
-        tile_(std::min(band_, columns ? widest_tile : tile_for_rows(length_))),
+        band_(columns_ ? reduce.elements.shape[reduce.kept - 1] : outputs_),
+        tile_(std::min(band_, columns_ ? widest_tile : tile_for_rows(length_))),
         tiles_(outputs_ / band_ * ceil_div(band_, tile_)),
         fold_(machine.kernels.fold(reduce.fold.name, reduce.elements.tape.dtype())),
         states_{fold_, size_of(reduce.elements.tape.dtype()), reduce.fold.parameter, widest_tile},
-        program_(columns ? with_columns_last(reduce.elements, reduce.kept) : reduce.elements, machine.kernels, block),
+        program_(std::move(feed.elements), machine.kernels, block),
         epilogue_({{widest_tile}, {{0, reduce.elements.tape.dtype(), 0, {1}}}, reduce.epilogue}, machine.kernels,
                   widest_tile) {
     // Narrow columns are folded several rows at a time, as one wide row.
-    if (columns && tile_ == band_)
+    if (columns_ && tile_ == band_)
       rows_at_once_ = std::clamp<std::int64_t>(length_ / 8, 1, std::max<std::int64_t>(256 / band_, 1));
-    const std::int64_t unit = columns ? longest_chain * rows_at_once_ : block;
-    const std::int64_t parts = std::min(wanted_tasks / tiles_, length_ * tile_ / thread_grain);
+    const std::int64_t unit = columns_ ? longest_chain * rows_at_once_ : block;
+    const std::int64_t parts =
+        std::min({wanted_tasks / tiles_, length_ * tile_ / thread_grain, length_ / shortest_part});
     part_length_ = round_up(ceil_div(std::max<std::int64_t>(length_, 1), std::max<std::int64_t>(parts, 1)), unit);
     parts_ = std::max<std::int64_t>(ceil_div(length_, part_length_), 1);
-    grain_ = ceil_div(thread_grain,
-                      tile_ * std::max<std::int64_t>(std::min(part_length_, length_), 1) * (program_.passes() + 1));
+    grain_ = ceil_div(thread_grain, tile_ * std::max<std::int64_t>(std::min(part_length_, length_), 1) *
+                                        (program_.passes() + (columns_ ? 1 : 0)));
     arrays_ = 2 + StateArrays::arrays_for(ceil_div(length_, unit));
   }
 
@@ -127,8 +154,8 @@ class ReduceKernel : public DivisibleKernel {
     }
   }
 
-  void run_part(Addresses addresses, std::int64_t first, std::int64_t end) const override {
-    Worker worker(*this, addresses);
+  void run_part(Addresses addresses, std::int64_t first, std::int64_t end, const Upcoming& upcoming) const override {
+    Worker worker(*this, addresses, upcoming);
     for (; first < end; first += widest_tile) {
       const Tile tile{first, std::min(end - first, widest_tile)};
       worker.finish(tile, worker.fold(tile, 0, length_));
@@ -160,14 +187,15 @@ class ReduceKernel : public DivisibleKernel {
 
   // One thread's cursors and states.
   struct Worker {
-    Worker(const ReduceKernel& kernel, Addresses addresses)
+    Worker(const ReduceKernel& kernel, Addresses addresses, const Upcoming& upcoming = {})
         : k(kernel),
           results(thread_workspace(k.states_.bytes(1 + k.arrays_) + k.program_.workspace_bytes() +
                                    k.epilogue_.workspace_bytes())),
           gathered(results + k.states_.bytes(1)),
           tree(results + k.states_.bytes(2)),
           out(addresses[k.output_]),
-          elements(k.program_, addresses, results + k.states_.bytes(1 + k.arrays_)),
+          copy(k.copy_ >= 0 ? addresses[k.copy_] : nullptr),
+          elements(k.program_, addresses, results + k.states_.bytes(1 + k.arrays_), upcoming),
           epilogue(k.epilogue_, &results, results + k.states_.bytes(1 + k.arrays_) + k.program_.workspace_bytes()) {}
 
     States fold(Tile tile, std::int64_t from, std::int64_t to) {
@@ -180,7 +208,8 @@ class ReduceKernel : public DivisibleKernel {
       const StateArrays& arrays = k.states_;
       const States states = arrays.at(gathered, 0);
       const auto add_rows = [&](std::int64_t position, std::int64_t count, std::int64_t length, States into) {
-        k.fold_.add_rows(elements.read(position, count * length), count, length, into, arrays.parameter);
+        elements.fold(k.folder_, position, count, length,
+                      copy != nullptr ? copy + position * arrays.lane_bytes : nullptr, into, arrays.parameter);
       };
       if (k.length_ <= block) {
         const auto group = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(block / k.length_)));
@@ -210,13 +239,17 @@ class ReduceKernel : public DivisibleKernel {
           arrays.merge_tree(tree, ceil_div(to - from, chain), width, [&](std::int64_t piece, States into) {
             k.fold_.start(into, width, arrays.parameter);
             const std::int64_t end = std::min(from + (piece + 1) * chain, to);
-            // Rows of whole bands follow each other, so several can be read at once.
-            const std::int64_t deepest = tile.count == k.band_ ? block / width : 1;
+            // Several rows can be read at once if they follow each other or are used where they lie.
+            const bool in_place = k.program_.is_single_pass() && k.program_.passes() == 0;
+            const std::int64_t deepest = in_place                ? std::max<std::int64_t>(block / width, column_streams)
+                                         : tile.count == k.band_ ? block / width
+                                                                 : 1;
             for (std::int64_t row = from + piece * chain; row < end;) {
               const std::int64_t rows = std::min(k.rows_at_once_, end - row);
               const std::int64_t depth = std::min((end - row) / rows, deepest);
               const void* const data = elements.read(origin + row * k.band_, depth * rows * tile.count);
-              k.fold_.add_columns(data, depth, rows * tile.count, into, arrays.parameter);
+              k.fold_.add_columns({data, ~std::size_t{0}, rows * k.band_}, depth, rows * tile.count, into,
+                                  arrays.parameter);
               row += depth * rows;
             }
           });
@@ -226,7 +259,7 @@ class ReduceKernel : public DivisibleKernel {
 
     void finish(Tile tile, States states) {
       k.fold_.finish(states, results, tile.count, k.states_.parameter);
-      epilogue.write(0, tile.count, out + tile.first * size_of(k.epilogue_.elements().tape.dtype()), false);
+      epilogue.write(0, tile.count, {out + tile.first * size_of(k.epilogue_.elements().tape.dtype())});
     }
 
     const ReduceKernel& k;
@@ -234,12 +267,15 @@ class ReduceKernel : public DivisibleKernel {
     std::byte* gathered;
     std::byte* tree;
     std::byte* out;
+    std::byte* copy;
     Program::Cursor elements;
     Program::Cursor epilogue;
   };
 
   Machine machine_;
   bool columns_;
+  RowFolder folder_;
+  int copy_;
   int output_;
   std::int64_t outputs_;
   std::int64_t length_;
@@ -260,13 +296,26 @@ class ReduceKernel : public DivisibleKernel {
 }  // namespace
 
 std::unique_ptr<DivisibleKernel> compile_divisible(const Reduce& reduce, const Machine& machine) {
-  return std::make_unique<ReduceKernel>(reduce, machine, false);
+  return std::make_unique<ReduceKernel>(reduce, machine, feed_of(reduce, machine.kernels, false));
+}
+
+std::unique_ptr<DivisibleKernel> compile_together(const Map& map, const Reduce& reduce, const Machine& machine) {
+  const Elements& folded = reduce.elements;
+  if (folded.tape.steps.size() != 1 || folded.operands.empty() || folded.operands[0].buffer != map.destination.buffer ||
+      map.elements.size() != folded.size() || map.elements.shape.back() != reduce.length())
+    return nullptr;
+  Reduce both = reduce;
+  both.elements = map.elements;
+  both.kept = static_cast<int>(map.elements.shape.size()) - 1;
+  Feed feed = feed_of(both, machine.kernels, false);
+  if (!feed.computes) return nullptr;
+  return std::make_unique<ReduceKernel>(both, machine, std::move(feed), map.destination.buffer);
 }
 
 std::unique_ptr<Kernel> compile(const Reduce& reduce, const Machine& machine) {
   const std::string_view forced = machine.forced_variant;
   const bool columns = forced == "reduce.columns" || (forced != "reduce.rows" && suits_columns(reduce));
-  return std::make_unique<ReduceKernel>(reduce, machine, columns);
+  return std::make_unique<ReduceKernel>(reduce, machine, feed_of(reduce, machine.kernels, columns));
 }
 
 }  // namespace opkiln::cpu

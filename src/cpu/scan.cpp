@@ -16,31 +16,13 @@ constexpr std::int64_t column_part = 64;
 // A page of float32. Threads that share a page prefetch each other's lines, which measured 7 times slower.
 constexpr std::int64_t narrowest_strip = 1024;
 
-// Four at a time, so that only one addition in four waits for the one before. Returns the sum of x.
-template <class T>
-T running_sums(const T* __restrict x, std::int64_t count, T carry, T* __restrict out) {
-  T sum = 0;
-  std::int64_t i = 0;
-  for (; i + 4 <= count; i += 4) {
-    const T two = x[i] + x[i + 1];
-    const T three = two + x[i + 2];
-    const T four = three + x[i + 3];
-    out[i] = carry + (sum + x[i]);
-    out[i + 1] = carry + (sum + two);
-    out[i + 2] = carry + (sum + three);
-    sum += four;
-    out[i + 3] = carry + sum;
-  }
-  for (; i < count; ++i) out[i] = carry + (sum += x[i]);
-  return sum;
-}
-
 template <class T>
 class ScanKernel : public Kernel {
  public:
   ScanKernel(const Scan& scan, const Machine& machine)
       : program_(scan.elements, machine.kernels, block),
         threads_(machine.threads),
+        kernels_(machine.kernels.scan(dtype_of<T>())),
         output_(scan.output),
         outer_(scan.outer()),
         length_(scan.length),
@@ -101,7 +83,8 @@ class ScanKernel : public Kernel {
     if (exclusive_) *out++ = carry;
     const std::int64_t written = count - (exclusive_ ? 1 : 0);
     if (adds_) {
-      const T sum = running_sums(x, written, carry, out);
+      T sum = 0;
+      kernels_.add_along(x, written, &carry, &sum, out);
       return carry + (exclusive_ ? sum + x[written] : sum);
     }
     for (std::int64_t i = 0; i < written; ++i) out[i] = carry *= x[i];
@@ -118,20 +101,6 @@ class ScanKernel : public Kernel {
     }
   }
 
-  // One step along each of `count` lines that lie side by side.
-  void scan_step(const T* __restrict x, std::int64_t count, T* __restrict carries, T* __restrict sums,
-                 T* __restrict out) const {
-    if (adds_ && exclusive_) {
-      for (std::int64_t i = 0; i < count; ++i) out[i] = carries[i] + std::exchange(sums[i], sums[i] + x[i]);
-    } else if (adds_) {
-      for (std::int64_t i = 0; i < count; ++i) out[i] = carries[i] + (sums[i] += x[i]);
-    } else if (exclusive_) {
-      for (std::int64_t i = 0; i < count; ++i) out[i] = std::exchange(carries[i], carries[i] * x[i]);
-    } else {
-      for (std::int64_t i = 0; i < count; ++i) out[i] = carries[i] *= x[i];
-    }
-  }
-
   // One part of the strip of lines from `column` on. Moves their carries past it, which is all it does without `out`.
   void scan_part(Worker& worker, std::int64_t outer, std::int64_t part, std::int64_t column, T* carries, T* out) const {
     const std::int64_t steps = std::min(part_, length_ - part * part_);
@@ -145,7 +114,7 @@ class ScanKernel : public Kernel {
     std::fill_n(worker.sums, count, 0);
     for (std::int64_t step = 0; step < steps; ++step, position += inner_) {
       const T* const x = worker.reader.read(position, count, strips_ == 1 ? worker.end : position + count);
-      scan_step(x, count, carries, worker.sums, destination());
+      kernels_.step(x, count, carries, adds_ ? worker.sums : nullptr, exclusive_, destination());
     }
     for (std::int64_t i = 0; adds_ && i < count; ++i) carries[i] += worker.sums[i];
   }
@@ -176,6 +145,7 @@ class ScanKernel : public Kernel {
 
   Program program_;
   ThreadPool& threads_;
+  const ScanKernels& kernels_;
   int output_;
   std::int64_t outer_;
   std::int64_t length_;

@@ -28,17 +28,18 @@ class TransposeKernel : public Kernel {
         down_(ceil_div(rows_, tile_rows_)),
         tiles_(element_count(planes_) * down_ * across_),
         grain_(ceil_div(thread_grain / 2, tile_rows_ * tile_columns_)),
-        stream_(machine.buffers[to_.buffer].bytes >= streaming_bytes && tile_columns_ * size_ >= 256),
+        stream_(should_stream({{&map}}, machine) && tile_columns_ * size_ >= 256),
         transpose_(machine.kernels.transposes[std::countr_zero(size_of(to_.dtype))]) {}
 
   void run(Addresses addresses) const override {
     machine_.threads.run(tiles_, grain_, [&](std::int64_t tile, std::int64_t end) {
       std::byte* const staging = stream_ ? thread_workspace(tile_rows_ * tile_columns_ * size_) : nullptr;
       for (; tile < end; ++tile) {
-        // Successive tiles go along the input's rows.
+        // Successive tiles go along the input's rows if the output streams. Otherwise threads keep to their own pages
+        // of it.
         const std::int64_t plane = tile / (down_ * across_);
-        const std::int64_t row = tile % down_ * tile_rows_;
-        const std::int64_t column = tile / down_ % across_ * tile_columns_;
+        const std::int64_t row = (stream_ ? tile % down_ : tile / across_ % down_) * tile_rows_;
+        const std::int64_t column = (stream_ ? tile / down_ % across_ : tile % across_) * tile_columns_;
         const std::int64_t rows = std::min(tile_rows_, rows_ - row);
         const std::int64_t columns = std::min(tile_columns_, columns_ - column);
         const std::int64_t source =
@@ -48,10 +49,9 @@ class TransposeKernel : public Kernel {
         std::byte* const out =
             addresses[to_.buffer] +
             (to_.offset + offset_at(planes_, to_.strides, plane) + row * row_stride_ + column) * size_;
-        transpose_(input, stream_ ? staging : out, stream_ ? columns : row_stride_);
-        for (std::int64_t i = 0; stream_ && i < rows; ++i) {
-          machine_.kernels.stream_copy(staging + i * columns * size_, out + i * row_stride_ * size_, columns * size_);
-        }
+        transpose_(input, stream_ ? staging : out, stream_ ? columns : row_stride_, stream_);
+        if (stream_)
+          machine_.kernels.copy(to_.dtype)({staging, input.count, input.length, columns, 1}, {out, row_stride_, true});
       }
       if (stream_) machine_.kernels.finish_streaming();
     });
@@ -84,13 +84,17 @@ class TransposeKernel : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> compile_transposition(const Map& map, const Machine& machine) {
+std::optional<std::size_t> transposed_axis(const Map& map) {
   const Elements& elements = map.elements;
-  if (elements.tape.steps.size() != 1 || elements.operands.empty() || !elements.operands[0].is_plain()) return nullptr;
+  if (elements.tape.steps.size() != 1 || elements.operands.empty() || !elements.operands[0].is_plain()) return {};
   const Shape& strides = elements.operands[0].strides;
   const std::size_t axis = std::ranges::find(strides, 1) - strides.begin();
-  if (axis + 1 >= strides.size() || strides.back() == 0 || map.destination.strides.back() != 1) return nullptr;
-  return std::make_unique<TransposeKernel>(map, axis, machine);
+  if (axis + 1 >= strides.size() || strides.back() == 0 || map.destination.strides.back() != 1) return {};
+  return axis;
+}
+
+std::unique_ptr<Kernel> compile_transposition(const Map& map, const Machine& machine) {
+  return std::make_unique<TransposeKernel>(map, transposed_axis(map).value(), machine);
 }
 
 }  // namespace opkiln::cpu

@@ -97,6 +97,12 @@ V round_down(V x) {
   return copysign(floor(select(is_tiny(x, 0.5), copysign(V(0.5), x), x)), x);
 }
 
+// The mean is subtracted first: folding it into the bias would cancel when it is large.
+template <class V>
+V standardize(V x, V mean, V inverse_deviation, V scale, V bias) {
+  return fma(opaque(x - mean) * inverse_deviation, scale, bias);
+}
+
 template <class Table>
 void define_arithmetic(Table& table) {
   table.define("add", numbers, [](auto a, auto b) { return a + b; });
@@ -117,10 +123,8 @@ void define_arithmetic(Table& table) {
   table.define("floor", floats, [](auto x) { return round_down(x); });
   table.define("ceil", floats, [](auto x) { return negate(round_down(negate(x))); });
   table.define("round", floats, [](auto x) { return copysign(round(x), x); });
-
-  // The mean is subtracted first: folding it into the bias would cancel when it is large.
   table.define("standardize", floats, [](auto x, auto mean, auto inverse_deviation, auto scale, auto bias) {
-    return fma(opaque(x - mean) * inverse_deviation, scale, bias);
+    return standardize(x, mean, inverse_deviation, scale, bias);
   });
 }
 

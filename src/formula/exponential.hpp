@@ -20,12 +20,12 @@ inline constexpr double ln2_low = is_single<V> ? 0x1.7f7d1cf79abcap-20 : 0x1.473
 constexpr double inverse_factorial(int n) { return n <= 1 ? 1 : inverse_factorial(n - 1) / n; }
 
 // x = exponent * ln 2 + remainder, with |remainder| <= ln 2 / 2.
-template <class V>
+template <class V, int Offset = 0>
 struct ExpArgument {
   V remainder;
-  V shifted;  // The exponent plus `shifter`, which puts it in the low bits.
+  V shifted;  // The exponent plus `shifter`, which puts it, plus the offset, in the low bits.
 
-  static constexpr double shifter = 1.5 * Layout<V>::smallest_normal;
+  static constexpr double shifter = 1.5 * Layout<V>::smallest_normal + Offset;
 
   explicit ExpArgument(V x) : shifted(opaque(fma(x, std::numbers::log2e, shifter))) {
     const V n = shifted - shifter;
@@ -37,16 +37,17 @@ struct ExpArgument {
 
   Int<V> exponent() const { return to_bits(shifted) - Layout<V>::bits_of(shifter); }
 
-  // (e^remainder - 1) / remainder
-  V slope() const {
+  // (e^remainder - 1) / remainder, times a power of two.
+  V slope(double s = 1) const {
     if constexpr (is_single<V>) {
-      return polynomial(remainder, 1.0, 0.49999994, 0.16666521, 0.041668255, 0.008368662, 0.0013821452);
+      return polynomial(remainder, s, 0.49999994 * s, 0.16666521 * s, 0.041668255 * s, 0.008368662 * s,
+                        0.0013821452 * s);
     } else {
-      return series<13, [](int k) { return inverse_factorial(k + 1); }>(remainder);
+      return series<13, [](int k) { return inverse_factorial(k + 1); }>(remainder) * s;
     }
   }
 
-  V significand() const { return fma(slope(), remainder, 1); }
+  V significand(double scale = 1) const { return fma(slope(scale), remainder, scale); }
 
   // e^remainder - 1 - remainder, closely enough for e^remainder - 1 to be relatively right.
   V curvature() const {
@@ -60,11 +61,13 @@ struct ExpArgument {
 
   // 2^(exponent + offset), which has to be a normal number.
   V power(int offset) const {
-    return from_bits((to_bits(shifted) + (Layout<V>::bias + offset)) << Layout<V>::fraction_bits);
+    return from_bits((to_bits(shifted) + (Layout<V>::bias + offset - Offset)) << Layout<V>::fraction_bits);
   }
 
   // e^x, which has to be a normal number.
-  V value() const { return from_bits(to_bits(significand()) + (to_bits(shifted) << Layout<V>::fraction_bits)); }
+  V value() const {
+    return from_bits(to_bits(significand()) + ((to_bits(shifted) - Offset) << Layout<V>::fraction_bits));
+  }
 };
 
 // e^x for |x| <= exp_limit. Within 1.5 ULP.

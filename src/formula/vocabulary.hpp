@@ -96,6 +96,16 @@ V patch(typename V::Mask rare, V usual, const Slow& slow) {
   return V::patch(rare, std::array<V, 1>{usual}, [&] { return std::array<V, 1>{slow()}; })[0];
 }
 
+// The larger of a constant and x, or NaN if x is. That is one instruction where V has max_keeps_second_nan.
+template <class V>
+V at_least(V x, double floor) {
+  if constexpr (requires { requires V::max_keeps_second_nan; }) {
+    return max(V(floor), x);
+  } else {
+    return select(x < floor, floor, x);
+  }
+}
+
 // c0 + c1 x + c2 x^2 + ...
 template <class V, class... Higher>
 V polynomial(V x, double c0, Higher... higher) {

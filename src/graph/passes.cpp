@@ -20,6 +20,28 @@ void remove_dead_primitives(Graph& graph) {
   graph.primitives = std::move(live);
 }
 
+void gather_pieces(Graph& graph) {
+  std::vector<Primitive> ordered;
+  std::vector<Primitive> waiting;  // Pieces of one buffer.
+  const auto flush = [&] {
+    std::ranges::move(waiting, std::back_inserter(ordered));
+    waiting.clear();
+  };
+  for (Primitive& primitive : graph.primitives) {
+    const Map* const map = std::get_if<Map>(&primitive);
+    const bool is_piece = map != nullptr && !map->is_whole;
+    if (!waiting.empty()) {
+      const int filled = writes_of(waiting[0])[0];
+      if (map == nullptr || (is_piece && map->destination.buffer != filled) ||
+          std::ranges::count(reads_of(primitive), filled) > 0)
+        flush();
+    }
+    (is_piece ? waiting : ordered).push_back(std::move(primitive));
+  }
+  flush();
+  graph.primitives = std::move(ordered);
+}
+
 void plan_scratch(Graph& graph) {
   const auto touched_by = [&](std::size_t i) {
     std::vector<int> buffers = reads_of(graph.primitives[i]);

@@ -8,6 +8,9 @@ namespace opkiln {
 // Drops the primitives that no output depends on.
 void remove_dead_primitives(Graph& graph);
 
+// Moves the maps that fill parts of one buffer next to each other, where nothing between them reads it.
+void gather_pieces(Graph& graph);
+
 // Makes a RowGroup of each run of primitives that starts with a fold along rows of up to `longest_row`, and goes on
 // over the same rows.
 void group_rows(Graph& graph, std::int64_t longest_row);

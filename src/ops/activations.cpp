@@ -12,8 +12,7 @@ Values shrink(Node& node) {
     const Expr otherwise = if_above(x, lambd, add_real(x, -bias), Expr(std::int64_t{0}, x.dtype));
     return {node.builder().map(if_below(x, -lambd, add_real(x, bias), otherwise))};
   }
-  const Expr real = is_float(x.dtype) ? Expr(x) : Expr(x).to(DType::float32);
-  const Expr y = formula_of("shrink", {real, lambd, bias});
+  const Expr y = formula_of("shrink", {as_real(x), lambd, bias});
   return {
       node.builder().map(y.keeping_subnormals(reaches_subnormals(x.dtype) || reaches_subnormals(lambd)).to(x.dtype))};
 }

@@ -17,6 +17,9 @@ Lowering binary(std::string formula);
 // A formula that only compares and chooses, and so keeps subnormals on a GPU.
 Expr choice_of(std::string formula, std::vector<Expr> arguments);
 
+// Integers as float32, and floats as they are.
+inline Expr as_real(const Value& x) { return is_float(x.dtype) ? Expr(x) : Expr(x).to(DType::float32); }
+
 // Whether values of this type, or this attribute value, can be subnormal as float32.
 bool reaches_subnormals(DType dtype);
 bool reaches_subnormals(double attribute);

@@ -55,23 +55,22 @@ std::vector<Tap> taps_at(const Sampling& how, const Expr& normalized, std::int64
   return taps;
 }
 
-// The sum over every combination of taps along the spatial axes that `at` does not have yet.
+// Adds to `sum` a term for every combination of taps along the spatial axes that `at` does not have yet.
 Expr sample(const Sampling& how, const Value& x, const std::vector<std::vector<Tap>>& taps, std::vector<Expr>& at,
-            const std::optional<Expr>& weight) {
+            const std::optional<Expr>& weight, Expr sum) {
   if (std::ssize(at) == x.rank()) {
     const Expr element = element_at(x, at);
-    const Expr term = how.mode == Mode::nearest ? element : *weight * element;
     // Padding is 0 even beside an infinity or NaN.
-    return how.padding == Padding::zeros ? choose(*weight, term, 0) : term;
+    const bool pads = how.padding == Padding::zeros;
+    if (how.mode == Mode::nearest) return pads ? choose(*weight, element, 0) : element;
+    return pads ? formula_of("add_weighted", {sum, *weight, element}) : sum + *weight * element;
   }
-  std::optional<Expr> sum;
   for (const Tap& tap : taps[at.size() - 2]) {
     at.push_back(tap.index);
-    const Expr term = sample(how, x, taps, at, weight ? *weight * tap.weight : tap.weight);
+    sum = sample(how, x, taps, at, weight ? *weight * tap.weight : tap.weight, sum);
     at.pop_back();
-    sum = sum ? *sum + term : term;
   }
-  return *sum;
+  return sum;
 }
 
 Values grid_sample(Node& node) {
@@ -101,7 +100,7 @@ Values grid_sample(Node& node) {
   for (int axis = 2; axis < x.rank(); ++axis)
     taps.push_back(taps_at(how, Expr(grid.permuted(order).sliced(1, x.rank() - 1 - axis, 1)).to(lane), x.shape[axis]));
   std::vector<Expr> at = {coordinate(shape, 0), coordinate(shape, 1)};
-  return {node.builder().map(sample(how, x, taps, at, std::nullopt).to(x.dtype))};
+  return {node.builder().map(sample(how, x, taps, at, std::nullopt, Expr(Number(0.0), lane)).to(x.dtype))};
 }
 
 Values affine_grid(Node& node) {

@@ -51,7 +51,8 @@ Values rms_normalization(Node& node) {
   const Value inverse = inverse_deviation(builder, x, x.dtype, trailing_axes(node), node.real("epsilon"));
   const Value scale = broadcast_input(node, 1);
   const DType lane = scale.dtype == DType::float64 ? scale.dtype : lane_of(x.dtype);
-  Values outputs = {builder.map((Expr(x).to(lane) * inverse * scale).to(scale.dtype))};
+  Values outputs = {
+      builder.map(formula_of("standardize", {Expr(x).to(lane), 0, inverse, scale, -0.0}).to(scale.dtype))};
   const DType stash = stash_type(node);
   if (node.wanted_outputs() > 1) outputs.push_back(builder.map(Expr(inverse).to(stash)));
   return outputs;

@@ -58,8 +58,6 @@ Value reduce_l2(Builder& builder, const Value& x, const Axes& axes) {
   });
 }
 
-Expr as_real(const Value& x) { return is_float(x.dtype) ? Expr(x) : Expr(x).to(DType::float32); }
-
 Value reduce_log_sum(Builder& builder, const Value& x, const Axes& axes) {
   return builder.reduce({"sum"}, as_real(x), axes,
                         [&](const Expr& sum) { return formula_of("log", {sum}).to(x.dtype); });

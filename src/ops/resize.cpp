@@ -36,11 +36,14 @@ Expr interpolated(Builder& builder, const Value& x, int axis, const Taps& taps) 
     shape.erase(shape.begin() + axis);
     return builder.reshape(sums, shape);
   }
-  const auto term = [&](std::int64_t t) {
-    return along(weights.sliced(0, t * size, size), axis, x.rank()) * take(x, axis, indices.sliced(0, t * size, size));
+  const auto weight = [&](std::int64_t t) { return along(weights.sliced(0, t * size, size), axis, x.rank()); };
+  const auto tap = [&](std::int64_t t) { return take(x, axis, indices.sliced(0, t * size, size)); };
+  const auto terms = [&](std::int64_t t) {
+    if (t + 1 == taps.count) return weight(t) * tap(t);
+    return formula_of("sum_of_products", {weight(t), tap(t), weight(t + 1), tap(t + 1)});
   };
-  Expr sum = term(0);
-  for (std::int64_t t = 1; t < taps.count; ++t) sum = sum + term(t);
+  Expr sum = terms(0);
+  for (std::int64_t t = 2; t < taps.count; t += 2) sum = sum + terms(t);
   return sum;
 }
 

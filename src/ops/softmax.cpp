@@ -36,9 +36,9 @@ Value softmax(Builder& builder, const Value& x, int axis) {
 
 Value log_softmax(Builder& builder, const Value& x, int axis) {
   const Value top = top_of(builder, x, axis);
-  const Value minus_log_sum = builder.reduce({"sum"}, formula_of("exp_below", {x, top}), {axis},
-                                             [](const Expr& sum) { return 0 - formula_of("log", {sum}); });
-  return builder.map(formula_of("standardize", {x, top, 1, 1, minus_log_sum}).to(x.dtype));
+  const Value log_sum = builder.reduce({"sum"}, formula_of("exp_below", {x, top}), {axis},
+                                       [](const Expr& sum) { return formula_of("log", {sum}); });
+  return builder.map(formula_of("subtract_both", {x, top, log_sum}).to(x.dtype));
 }
 
 Value hardmax(Builder& builder, const Value& x, int axis) {

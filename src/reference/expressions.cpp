@@ -115,6 +115,8 @@ const std::map<std::string_view, Expression> expressions = {
        const bool found = x[0] == x[1] || std::isnan(to_double(x[0]));
        return found ? x[2] : convert(is_float(lane) ? 0x1p127 : INFINITY, lane);
      }},
+    {"add_weighted", reals([](double sum, double weight, double x) { return weight == 0 ? sum : sum + weight * x; })},
+    {"subtract_both", reals([](double x, double a, double b) { return x - a - b; })},
     {"sum_of_products", reals([](double a, double b, double c, double d) { return a * b + c * d; })},
     {"inverse_deviation", reals([](double deviation, double epsilon) {
        return 1 /

@@ -165,13 +165,18 @@ TEST_P(Property, MapOverAnyBroadcastAndTransposition) {
 }
 
 TEST_P(Property, RowGroups) {
-  holds(100, 12, [] {
+  holds(150, 16, [] {
     Random random(any(0, 1000));
     const Tensor x = uniform(any_float(), any_shape(1, 3), -8, 8, random);
     RC_PRE(x.size() > 0);
     const Operator softmax{"Softmax"};
     const Operator rms{"RMSNormalization", {{"epsilon", 0.5}}};
-    const std::int64_t which = any(0, 2);
+    const std::int64_t which = any(0, 4);
+    if (which == 3) agrees({"LogSoftmax"}, {x}, 4, 32 * epsilon_of(x.dtype()));
+    if (which == 4 && size_of(x.dtype()) > 2) {
+      const Tensor row = uniform(x.dtype(), {x.shape().back()}, -1, 1, random);
+      agrees({"LayerNormalization", {{"epsilon", 0.5}}}, {x, row, row}, 4, 64 * epsilon_of(x.dtype()));
+    }
     if (which == 0) agrees(softmax, {x}, 32);
     if (which == 1) agrees(rms, {x, uniform(x.dtype(), {x.shape().back()}, -1, 1, random)}, 16);
     if (which == 2) agrees({"ArgMax", {{"axis", -1}, {"select_last_index", any(0, 1)}}}, {x}, 0);
@@ -191,6 +196,39 @@ TEST_P(Property, CopiesBetweenViews) {
     other[order[0]] = any(0, 3);
     agrees({"Concat", {{"axis", order[0]}}}, {random_bits(x.dtype(), other, random), x}, 0);
   });
+}
+
+TEST_P(Property, PiecesOfOneBuffer) {
+  holds(100, 10, [] {
+    using enum DType;
+    Random random(any(0, 1000));
+    const Tensor x = random_bits(any_of({uint8, int16, int32, int64}), any_shape(1, 3), random);
+    RC_PRE(x.size() > 0);
+    const std::int64_t axis = any(0, std::ssize(x.shape()) - 1);
+    const auto size = static_cast<double>(x.shape()[axis]);
+    const auto list = [](const std::vector<double>& values) { return tensor_of(int64, {std::ssize(values)}, values); };
+    const auto some = [](double most) { return static_cast<double>(any(0, static_cast<std::int64_t>(most))); };
+    const std::int64_t which = any(0, 2);
+    if (which == 0) {
+      const double cut = some(size);
+      return agrees({.name = "Split", .attributes = {{"axis", axis}}, .outputs = 2}, {x, list({cut, size - cut})}, 0);
+    }
+    const Tensor axes = list({static_cast<double>(axis)});
+    if (which == 1) return agrees({"Slice"}, {x, list({some(1)}), list({size}), axes, list({2})}, 0);
+    std::vector<double> pads(2 * x.shape().size());
+    for (double& pad : pads) pad = some(2);
+    agrees({"Pad", {{"mode", std::array{"constant", "reflect", "edge"}[any(0, 2)]}}}, {x, list(pads)}, 0);
+  });
+}
+
+// The smaller of two weights is the exponential of their gap, down through the subnormals where those are kept.
+TEST_P(Property, SoftmaxKeepsItsTail) {
+  const Tensor x = generate(DType::float32, {4000, 40}, [](std::int64_t i) -> Number {
+    const std::int64_t row = i / 40;
+    return i % 40 == 0 ? 0.0 : i % 40 == 1 ? -0.03 * static_cast<double>(row) : -INFINITY;
+  });
+  const double flushed = GetParam().options.kind == DeviceKind::cpu ? 0 : 0x1p-126;
+  EXPECT_TRUE(is_close(device().run({"Softmax"}, {x})[0], reference().run({"Softmax"}, {x})[0], 4, flushed));
 }
 
 INSTANTIATE_TEST_SUITE_P(Variants, Property, ::testing::ValuesIn(variants()), OnEach::name);

@@ -10,6 +10,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+# GCC then interleaves independent chains, which the CPU's own scheduler is too small to do for long formulas.
+set_source_files_properties(folds_computing.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 foreach(target IN LISTS targets)
   add_library(opkiln_${target} OBJECT ${sources})
   target_include_directories(opkiln_${target} PRIVATE ../.. ${PROJECT_SOURCE_DIR}/include)

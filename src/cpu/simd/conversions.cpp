@@ -1,37 +1,26 @@
 // Block conversions between element types, by the rules of opkiln::convert.
-#include "cpu/simd/conversions.hpp"
 #include "core/number.hpp"
+#include "cpu/simd/formulas.hpp"
 
 namespace opkiln::cpu::OPKILN_SIMD {
 namespace {
 
-template <class From, class To>
-[[gnu::flatten]] void convert_block(const void* input, void* output, std::size_t count) {
-  using In = typename From::Stored;
-  using Out = typename To::Stored;
-  using Wider = Tag<std::conditional_t<(sizeof(In) > sizeof(Out)), In, Out>>;
-  const hn::Rebind<In, Wider> from;
-  const hn::Rebind<Out, Wider> to;
-  constexpr std::size_t lanes = hn::MaxLanes(Wider());
-  const In* const in = static_cast<const In*>(input);
-  Out* const out = static_cast<Out*>(output);
-  std::size_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    prefetch_after(in + i);
-    hn::StoreU(convert_vector<From, To>(hn::LoadU(from, in + i)), to, out + i);
-  }
-  if (i < count) hn::StoreN(convert_vector<From, To>(hn::LoadN(from, in + i, count - i)), to, out + i, count - i);
-}
-
 // Going through float32 would round twice, and no instruction set here does it in one step.
 template <class To>
-void narrow_doubles(const void* input, void* output, std::size_t count) {
-  for (std::size_t i = 0; i < count; ++i) store_element(To::dtype, output, i, static_cast<const double*>(input)[i]);
+void narrow_doubles(const Source* from, const Pass& pass) {
+  for (std::ptrdiff_t row = 0; row < static_cast<std::ptrdiff_t>(pass.rows); ++row) {
+    const double* const in = static_cast<const double*>(from->data) + row * from->row_step;
+    auto* const out = static_cast<typename To::Stored*>(pass.out.data) + row * pass.out.row_step;
+    for (std::size_t i = 0; i < pass.length; ++i) store_element(To::dtype, out, i, in[i & from->mask]);
+  }
 }
 
 template <class From, class To>
 void add_conversion(KernelTable& table) {
-  if constexpr (!std::is_same_v<From, To>) table.add(From::dtype, To::dtype, convert_block<From, To>);
+  using In = typename From::Stored;
+  using Wider = std::conditional_t<(sizeof(In) < sizeof(typename To::Stored)), typename To::Stored, In>;
+  if constexpr (!std::is_same_v<From, To>)
+    table.add(From::dtype, To::dtype, run_formula<Wider, To, ComputedFrom<Unchanged, Wider, From>>);
 }
 
 template <class Lane, class... Narrow>

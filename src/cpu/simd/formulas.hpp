@@ -1,8 +1,6 @@
 // A block loop around each formula. Each family is compiled in a file of its own, so that an edit rebuilds little.
 #pragma once
 
-#include <tuple>
-
 #include "cpu/simd/conversions.hpp"
 
 namespace opkiln::cpu::OPKILN_SIMD {
@@ -25,33 +23,76 @@ struct Argument {
   Vec<T> at(std::size_t i, std::size_t count) const {
     return convert_vector<Type, Plain<T>>(hn::LoadN(d, data + (i & mask), count));
   }
-  void prefetch(std::size_t i) const { prefetch_after(data + (i & mask)); }
 };
 
-template <class Formula, class T, class Result, class... Arguments>
-[[gnu::flatten]] void run_formula(const Source* sources, void* result, std::size_t rows, std::size_t length,
-                                  bool stream) {
+struct Unchanged {
+  auto operator()(auto x) const { return x; }
+};
+
+// A formula over the rows of its arguments, from the first on.
+template <class Formula, class... Arguments>
+class Computed : Arguments... {
+ public:
+  Computed(const Source* sources, const Upcoming& upcoming)
+      : Arguments(sources)...,
+        upcoming_{upcoming.data != nullptr ? upcoming.data : reinterpret_cast<const std::byte*>(sources),
+                  upcoming.element_bytes, upcoming.row_step} {}
+
+  auto at(std::size_t i, auto... count) const { return Formula{}(Arguments::at(i, count...)...); }
+
+  // For about `count` elements from `i` on.
+  void prefetch(std::size_t i, std::size_t count = 1) const {
+#pragma GCC unroll 4
+    for (std::size_t line = 0; line < count; line += 16)
+      OPKILN_SIMD::prefetch(upcoming_.data, i * upcoming_.element_bytes + 4 * line);
+  }
+
+  void skip_rows(std::ptrdiff_t rows) {
+    ((Arguments::data += rows * Arguments::row_step), ...);
+    upcoming_.data += rows * upcoming_.row_step * static_cast<std::ptrdiff_t>(upcoming_.element_bytes);
+  }
+
+ private:
+  Upcoming upcoming_;  // With nothing to prefetch, a line that is in cache anyway: that costs less than a branch.
+};
+
+template <class Formula, class T, class... Types, std::size_t... I>
+Computed<Formula, Argument<I, Types, T>...> computed_from(std::index_sequence<I...> /*arguments*/);
+
+// The same, by the types that the arguments are stored as.
+template <class Formula, class T, class... Types>
+using ComputedFrom = decltype(computed_from<Formula, T, Types...>(std::index_sequence_for<Types...>()));
+
+template <class T, class Result, class... Types>
+Signature signature_of(std::string_view name) {
+  static constexpr DType types[] = {Types::dtype...};
+  return {name, dtype_of<T>(), types, Result::dtype};
+}
+
+template <class T, class Result, class Rows>
+[[gnu::flatten]] void run_formula(const Source* sources, const Pass& given) {
   using Stored = typename Result::Stored;
   constexpr hn::Rebind<Stored, Tag<T>> d;
   constexpr std::size_t lanes = Vec<T>::lanes;
-  const std::size_t whole = length / lanes * lanes;
-  const auto compute = [](auto... x) { return convert_vector<Plain<T>, Result>(Formula{}(x...).raw); };
-  [&](Arguments... arguments) {
-    for (auto* out = static_cast<Stored*>(result); rows > 0; --rows, out += length) {
-      for (std::size_t i = 0; i < whole; i += lanes) {
-        // Prefetching costs 10% on data in cache, so it is left to the loops that may be a large map's only pass.
-        if (stream || rows > 1 || !std::is_same_v<Stored, T>) std::get<0>(std::tie(arguments...)).prefetch(i);
-        const auto y = compute(arguments.at(i)...);
-        if constexpr (std::is_same_v<Stored, T>) {
-          stream ? hn::Stream(y, d, out + i) : hn::StoreU(y, d, out + i);
-        } else {
-          hn::StoreU(y, d, out + i);
-        }
+  const Pass pass = given;
+  // Stores that straddle cache lines cost double, which a long row repays avoiding.
+  const bool aligns = pass.out.stream || pass.length >= 16 * lanes;
+  const auto narrowed = [](Vec<T> y) { return convert_vector<Plain<T>, Result>(y.raw); };
+  Rows rows(sources, pass.upcoming);
+  auto* out = static_cast<Stored*>(pass.out.data);
+  for (std::size_t row = 0; row < pass.rows; ++row, rows.skip_rows(1), out += pass.out.row_step) {
+    const std::size_t head = aligns ? (0 - reinterpret_cast<std::uintptr_t>(out)) / sizeof(Stored) % lanes : 0;
+    // Part of a vector, then whole ones, and then around again for the rest.
+    for (std::size_t i = 0, part = HWY_MIN(head, pass.length); i < pass.length; part = pass.length - i) {
+      if (part > 0) hn::StoreN(narrowed(rows.at(i, part)), d, out + i, part);
+      for (i += part; i + lanes <= pass.length; i += lanes) {
+        rows.prefetch(i);
+        const auto y = narrowed(rows.at(i));
+        HWY_UNLIKELY(pass.out.stream && lanes * sizeof(Stored) >= 16) ? hn::Stream(y, d, out + i)
+                                                                      : hn::StoreU(y, d, out + i);
       }
-      if (whole < length) hn::StoreN(compute(arguments.at(whole, length - whole)...), d, out + whole, length - whole);
-      ((arguments.data += arguments.row_step), ...);
     }
-  }(Arguments(sources)...);
+  }
 }
 
 struct FormulaCollector {
@@ -64,7 +105,7 @@ struct FormulaCollector {
 
   template <class T, class Formula, std::size_t... I>
   void add(std::string_view name, std::index_sequence<I...> /*arguments*/) {
-    table.add(name, dtype_of<T>(), run_formula<Formula, T, Plain<T>, Argument<I, Plain<T>, T>...>);
+    table.add(name, dtype_of<T>(), run_formula<T, Plain<T>, Computed<Formula, Argument<I, Plain<T>, T>...>>);
   }
 };
 

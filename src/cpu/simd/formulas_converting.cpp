@@ -1,6 +1,7 @@
 // The few formulas that are also compiled together with their conversions: those so cheap that a pass over the block
-// to widen or narrow a byte would cost as much again.
+// to widen or narrow would cost as much again.
 #include "cpu/simd/formulas.hpp"
+#include "formula/arithmetic.hpp"
 #include "formula/logic.hpp"
 #include "formula/quantization.hpp"
 
@@ -9,10 +10,7 @@ namespace {
 
 template <class T, class Result, class... Types, class Formula>
 void add(KernelTable& table, std::string_view name, Formula /*formula*/) {
-  static constexpr DType types[] = {Types::dtype...};
-  [&]<std::size_t... I>(std::index_sequence<I...>) {
-    table.add({name, dtype_of<T>(), types, Result::dtype, run_formula<Formula, T, Result, Argument<I, Types, T>...>});
-  }(std::index_sequence_for<Types...>());
+  table.add({signature_of<T, Result, Types...>(name), run_formula<T, Result, ComputedFrom<Formula, T, Types...>>});
 }
 
 template <class T>
@@ -34,6 +32,16 @@ void add_quantizers(KernelTable& table) {
   add<float, Real, Byte, Real, Real>(table, "dequantize", dequantize);
 }
 
+// The first that fits is taken, so those that convert most come first.
+template <class Formula>
+void add_for_float16(KernelTable& table, std::string_view name, Formula formula) {
+  using Real = Plain<float>;
+  add<float, Float16, Float16, Float16>(table, name, formula);
+  add<float, Float16, Float16, Real>(table, name, formula);
+  add<float, Float16, Real, Real>(table, name, formula);
+  add<float, Real, Float16, Real>(table, name, formula);
+}
+
 }  // namespace
 
 void add_converting_formulas(KernelTable& table) {
@@ -42,6 +50,12 @@ void add_converting_formulas(KernelTable& table) {
   add_choices<std::int64_t>(table);
   add_quantizers<Plain<std::int8_t>>(table);
   add_quantizers<Plain<std::uint8_t>>(table);
+  add_for_float16(table, "add", [](auto a, auto b) { return a + b; });
+  add_for_float16(table, "subtract", [](auto a, auto b) { return a - b; });
+  add_for_float16(table, "multiply", [](auto a, auto b) { return a * b; });
+  using Real = Plain<float>;
+  add<float, Float16, Float16, Real, Real, Real, Real>(table, "standardize",
+                                                       [](auto... x) { return formula::standardize(x...); });
 }
 
 }  // namespace opkiln::cpu::OPKILN_SIMD

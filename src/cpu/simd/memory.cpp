@@ -38,6 +38,16 @@ void gather(const Rows& rows, void* output) {
       for (; i + lanes <= r.length; i += lanes) hn::StoreU(hn::LoadU(d, from + i), d, out + i);
       hn::StoreU(hn::LoadN(d, from + i, r.length - i), d, out + i);
     } else {
+      // Nothing may be read after the last element.
+      for (; r.stride == 2 && i + lanes < r.length; i += lanes) {
+        prefetch(from + 2 * i, r.count > 1 ? r.row_stride * 8 * sizeof(T) : prefetch_distance);
+        hn::StoreU(hn::ConcatEven(d, hn::LoadU(d, from + 2 * i + lanes), hn::LoadU(d, from + 2 * i)), d, out + i);
+      }
+      if (const std::size_t rest = 2 * (r.length - i) - 1; r.stride == 2) {
+        const auto high = rest > lanes ? hn::LoadN(d, from + 2 * i + lanes, rest - lanes) : hn::Zero(d);
+        hn::StoreU(hn::ConcatEven(d, high, hn::LoadN(d, from + 2 * i, rest)), d, out + i);
+        continue;
+      }
       for (; i < r.length; ++i) out[i] = from[static_cast<std::ptrdiff_t>(i) * r.stride];
     }
   }
@@ -64,7 +74,7 @@ void interleave(D d, hn::Vec<D>* vectors) {
 // the other kind.
 template <class T>
 std::size_t transpose_few(const Rows& r, const T* in, T* out, std::ptrdiff_t out_stride) {
-  const hn::CappedTag<T, 32 / sizeof(T)> d;
+  const hn::CappedTag<T, sizeof(T) >= 4 ? 16 : 32 / sizeof(T)> d;
   constexpr std::size_t lanes = hn::MaxLanes(d);
   const bool few_columns = r.length <= 4;
   const std::size_t few = few_columns ? r.length : r.count;
@@ -89,7 +99,7 @@ std::size_t transpose_few(const Rows& r, const T* in, T* out, std::ptrdiff_t out
 }
 
 template <class T>
-[[gnu::flatten]] void transpose(const Rows& rows, void* output, std::ptrdiff_t out_stride) {
+[[gnu::flatten]] void transpose(const Rows& rows, void* output, std::ptrdiff_t out_stride, bool prefetches) {
   const hn::CappedTag<T, 16> d;
   constexpr auto lanes = static_cast<std::ptrdiff_t>(hn::MaxLanes(d));
   const Rows r = rows;
@@ -113,6 +123,10 @@ template <class T>
       hn::Vec<decltype(d)> square[lanes];
 #pragma GCC unroll 16
       for (std::ptrdiff_t i = 0; i < lanes; ++i) square[i] = hn::LoadU(d, in + row + (column + i) * r.stride);
+      if (prefetches) {
+#pragma GCC unroll 16
+        for (std::ptrdiff_t i = 0; i < lanes; ++i) prefetch(in + row + (column + i) * r.stride, height * sizeof(T));
+      }
       interleave<lanes>(d, square);
 #pragma GCC unroll 16
       for (std::ptrdiff_t i = 0; i < lanes; ++i) hn::StoreU(square[i], d, out + (row + i) * out_stride + column);
@@ -120,18 +134,41 @@ template <class T>
   }
 }
 
-void stream_copy(const void* input, void* output, std::size_t bytes) {
-  const Tag<std::uint8_t> d;
+template <class T>
+[[gnu::flatten]] void copy(const Rows& rows, const Destination& given) {
+  const Destination destination = given;
+  // From here on, the C library's copy avoids reading the lines that it overwrites.
+  constexpr std::size_t long_bytes = 2048;
+  const hn::ScalableTag<T> d;
   constexpr std::size_t lanes = hn::MaxLanes(d);
-  const auto* in = static_cast<const std::uint8_t*>(input);
-  auto* out = static_cast<std::uint8_t*>(output);
-  std::size_t i = HWY_MIN((0 - reinterpret_cast<std::uintptr_t>(out)) % lanes, bytes);
-  if (i > 0) std::memmove(out, in, i);
-  for (; i + lanes <= bytes; i += lanes) {
-    prefetch_after(in + i);
-    hn::Stream(hn::LoadU(d, in + i), d, out + i);
+  const Rows r = rows;
+  const T* from = static_cast<const T*>(r.data);
+  T* out = static_cast<T*>(destination.data);
+  for (std::size_t row = 0; row < r.count; ++row, from += r.row_stride, out += destination.row_step) {
+    if (r.stride == 1 && !destination.stream && r.length * sizeof(T) >= long_bytes) {
+      std::memcpy(out, from, r.length * sizeof(T));
+      continue;
+    }
+    const auto first = hn::Set(d, *from);
+    const auto copy_part = [&](std::size_t i, std::size_t count) {
+      if (count > 0) hn::StoreN(r.stride == 0 ? first : hn::LoadN(d, from + i, count), d, out + i, count);
+    };
+    std::size_t i = HWY_MIN((0 - reinterpret_cast<std::uintptr_t>(out)) / sizeof(T) % lanes, r.length);
+    copy_part(0, i);
+    for (; i + lanes <= r.length; i += lanes) {
+      if (destination.stream) prefetch_after(from + i * r.stride);
+      const auto x = r.stride == 0 ? first : hn::LoadU(d, from + i);
+      destination.stream ? hn::Stream(x, d, out + i) : hn::StoreU(x, d, out + i);
+    }
+    copy_part(i, r.length - i);
   }
-  if (i < bytes) std::memmove(out + i, in + i, bytes - i);
+}
+
+template <class... T>
+void add_for_sizes(KernelTable& table) {
+  ((table.gathers[std::countr_zero(sizeof(T))] = gather<T>), ...);
+  ((table.copies[std::countr_zero(sizeof(T))] = copy<T>), ...);
+  ((table.transposes[std::countr_zero(sizeof(T))] = transpose<T>), ...);
 }
 
 std::uint32_t read(const void* input, std::size_t bytes) {
@@ -150,16 +187,11 @@ std::uint32_t read(const void* input, std::size_t bytes) {
 void add_kernels(KernelTable& table) {
   add_formulas(table);
   add_folds(table);
+  add_folded_formulas(table);
   add_conversions(table);
-  table.gathers[0] = gather<std::uint8_t>;
-  table.gathers[1] = gather<std::uint16_t>;
-  table.gathers[2] = gather<std::uint32_t>;
-  table.gathers[3] = gather<std::uint64_t>;
-  table.transposes[0] = transpose<std::uint8_t>;
-  table.transposes[1] = transpose<std::uint16_t>;
-  table.transposes[2] = transpose<std::uint32_t>;
-  table.transposes[3] = transpose<std::uint64_t>;
-  table.stream_copy = stream_copy;
+  add_indexed(table);
+  add_scans(table);
+  add_for_sizes<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(table);
   table.finish_streaming = [] { hwy::FlushStream(); };
   table.read = read;
 }

@@ -39,6 +39,7 @@ struct Vec {
   static constexpr bool real = std::is_floating_point_v<T>;
   static constexpr bool fuses = HWY_NATIVE_FMA;
   static constexpr bool rounds_correctly = true;
+  static constexpr bool max_keeps_second_nan = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2;
 
   hn::Vec<Tag<T>> raw;
 
@@ -175,17 +176,17 @@ struct Vec {
   }
 };
 
-// How far ahead of a load to prefetch, in bytes. Hardware prefetchers stop at page boundaries and while a block is
-// being worked on in cache. Fetching into L2 only measured 10% faster than into L1, whose queue is short.
-inline constexpr std::size_t prefetch_distance = 4096;
-
-inline void prefetch_after(const void* address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + prefetch_distance), 0,
-                     2);
+// Fetching into L2 only measured 10% faster than into L1, whose queue is short.
+inline void prefetch(const void* address, std::ptrdiff_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + bytes), 0, 2);
 }
+inline void prefetch_after(const void* address) { prefetch(address, prefetch_distance); }
 
 void add_formulas(KernelTable& table);
 void add_folds(KernelTable& table);
+void add_folded_formulas(KernelTable& table);
 void add_conversions(KernelTable& table);
+void add_indexed(KernelTable& table);
+void add_scans(KernelTable& table);
 
 }  // namespace opkiln::cpu::OPKILN_SIMD
