@@ -27,6 +27,8 @@ struct TensorType {
 
 // The memory behind a tensor on a GPU.
 class DeviceMemory;
+// What back ends keep with a constant tensor.
+class DerivedForms;
 
 // A handle to typed elements in host or GPU memory. Copies of the handle share the elements.
 class Tensor {
@@ -83,6 +85,12 @@ class Tensor {
   // This tensor if it is dense and on the host, and otherwise copy().
   Tensor to_host() const { return on_host() && is_dense() ? *this : copy(); }
 
+  // The same elements, with the promise that they never change. Kernels then pack them once, as weights, and keep that
+  // form for as long as a copy of this handle lives. It cannot be an output.
+  Tensor as_constant() const;
+  // Null unless the tensor is constant.
+  DerivedForms* derived_forms() const { return derived_.get(); }
+
  private:
   explicit Tensor(TensorType type);
   static Tensor wrap_counted(const void* data, std::size_t count, TensorType type);
@@ -93,6 +101,7 @@ class Tensor {
   void* data_ = nullptr;
   std::shared_ptr<const void> owner_;
   std::shared_ptr<DeviceMemory> memory_;
+  std::shared_ptr<DerivedForms> derived_;
 };
 
 }  // namespace opkiln

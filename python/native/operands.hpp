@@ -20,7 +20,8 @@ struct Operand {
 
   DType dtype() const { return array.is_valid() ? dtype_of_array(array) : on_gpu()->dtype(); }
   Binding binding() const {
-    return array.is_valid() ? Binding{PyArray_DATA(raw(array)), nullptr} : Binding{nullptr, on_gpu()->device_memory()};
+    return array.is_valid() ? Binding{PyArray_DATA(raw(array)), nullptr, nullptr}
+                            : Binding{nullptr, on_gpu()->device_memory(), nullptr};
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/derived_forms.hpp"
 #include "core/device_memory.hpp"
 #include "core/error.hpp"
 #include "core/host_memory.hpp"
@@ -63,6 +64,12 @@ void* Tensor::checked_data(DType expected) const {
   require(on_host() && is_dense(), "only a dense host tensor has a span of values: call to_host() first");
   require(dtype() == expected, "the tensor holds {}, not {}", dtype(), expected);
   return data_;
+}
+
+Tensor Tensor::as_constant() const {
+  Tensor constant = *this;
+  if (!derived_) constant.derived_ = std::make_shared<DerivedForms>();
+  return constant;
 }
 
 Tensor Tensor::copy() const {

@@ -1,6 +1,7 @@
 // A primitive compiled for the CPU.
 #pragma once
 
+#include "core/error.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/program.hpp"
 #include "opkiln/plan.hpp"
@@ -57,6 +58,11 @@ std::unique_ptr<Kernel> compile(const Scatter& scatter, const Machine& machine);
 std::unique_ptr<Kernel> compile(const Sort& sort, const Machine& machine);
 // Variant: rows.
 std::unique_ptr<Kernel> compile(const RowGroup& group, const Machine& machine);
+
+template <class Other>
+std::unique_ptr<Kernel> compile(const Other& /*other*/, const Machine& /*machine*/) {
+  unsupported("the CPU asks for no such primitive");
+}
 
 // A row of float32 and its exponentials then fit in any L2 cache.
 inline constexpr std::int64_t longest_fused_row = 65536;

@@ -14,6 +14,7 @@ namespace opkiln {
 struct Binding {
   void* host;
   DeviceMemory* memory;
+  DerivedForms* derived;  // Of a constant input, or null.
 };
 
 // A compiled graph. Thread-safe.

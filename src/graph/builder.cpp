@@ -54,7 +54,7 @@ Value Builder::input(const TensorType& type) {
 }
 
 Value Builder::constant(const Tensor& tensor) {
-  graph_.constants.push_back(tensor.copy());
+  graph_.constants.push_back(tensor.copy().as_constant());
   return add_buffer(Buffer::Role::constant, graph_.constants.size() - 1, tensor.dtype(), tensor.shape());
 }
 
@@ -177,6 +177,7 @@ Graph Builder::finish(const Values& outputs) && {
     graph_.outputs.push_back({value.dtype, value.shape});
   }
   remove_dead_primitives(graph_);
+  fuse_epilogues(graph_);
   gather_pieces(graph_);
   group_rows(graph_, preferences_.longest_fused_row);
   plan_scratch(graph_);

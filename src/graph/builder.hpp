@@ -16,6 +16,27 @@ struct Preferences {
   std::int64_t longest_fused_row = 0;
   // The most operands that one primitive may load from. Larger expressions are split.
   std::size_t max_operands = 64;
+  // The primitives that are there only for speed. Without one, maps and reductions do its work.
+  bool has_product = false;
+  bool has_sliding = false;
+  bool has_attention = false;
+};
+
+// A side of a product, and what is subtracted from its elements if they are bytes.
+struct Side {
+  Side(Value elements, std::optional<Value> zero_point = {})
+      : value(std::move(elements)), zero(std::move(zero_point)) {}
+
+  Value value;
+  std::optional<Value> zero;  // Broadcasts to the value, and is the same along the depth.
+};
+
+// How Builder::attend weighs keys. See Attention.
+struct Scoring {
+  double scale = 1;
+  std::optional<std::int64_t> diagonal = {};
+  // Takes the scaled scores, [batch..., queries, keys] in their lane type.
+  std::function<Expr(const Value&)> adjust = {};
 };
 
 // Builds a Graph, one primitive at a time.
@@ -53,6 +74,27 @@ class Builder {
   // The positions along the last axis of the first `kept` elements in order. See Sort.
   Value sort(const Value& keys, std::int64_t kept, bool descending = false);
 
+  // The next five are in products.cpp. Where a map of the same size is all that reads the result of one of the first
+  // three, it becomes that primitive's epilogue.
+
+  // [batch..., rows, depth] times [batch..., depth, columns], whose batches broadcast. The result has a's lane type,
+  // but int32 for bytes.
+  Value multiply(const Side& a, const Side& b);
+
+  // Convolves x, [batch, groups, channels, input...], with w, [groups, filters, channels, kernel...], into
+  // [batch, groups, filters, output...] of the type that multiply() gives. x may have only one zero.
+  Value convolve(const Side& x, const Side& w, const Window& window);
+
+  // The "sum" or the "maximum" of each window of x, [batch, channels, input...], in its lane type. A sum may have
+  // weights, [channels, kernel...].
+  Value slide(const std::string& fold, const Value& x, const Window& window, const std::optional<Value>& weights = {});
+
+  // Fills the buffer that `destination`, [batch..., queries, value depth], is a view of. q has the same batch, which k
+  // and v broadcast to. See Attention.
+  void attend(const Value& destination, const Value& q, const Value& k, const Value& v, const Scoring& scoring);
+  // The weights that attend() gives each key, in memory and in q's lane type.
+  Value attention_weights(const Value& q, const Value& k, const Scoring& scoring);
+
   // A view where strides allow, and otherwise a copy.
   Value reshape(const Value& value, const Shape& shape);
 
@@ -66,6 +108,10 @@ class Builder {
   Elements record_elements(const Expr& expression, const Shape& shape, Values& operands);
   // The expression at each row-major position of its shape.
   Elements flat_elements(const Expr& expression);
+  // The value with a last stride of 1, or dense, and in memory: itself if it is so already.
+  Value in_rows(const Value& value);
+  Value dense(const Value& value);
+  Value add_product(Side a, Side b, const Shape& batch, std::optional<Window> window);
 
   Preferences preferences_;
   Graph graph_;

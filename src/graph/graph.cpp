@@ -12,6 +12,7 @@ struct Parts {
   std::vector<const Elements*> elements;
   std::vector<const Tape*> tapes;
   std::vector<int> writes;
+  std::vector<int> reads;  // Besides the operands of the elements.
 
   void add(const Elements& each, int output) {
     elements.push_back(&each);
@@ -24,10 +25,27 @@ struct Parts {
     tapes.push_back(&reduce.epilogue);
   }
   void operator()(const Scan& scan) { add(scan.elements, scan.output); }
-  void operator()(const Scatter& scatter) { add(scatter.elements, scatter.output); }
+  void operator()(const Scatter& scatter) {
+    add(scatter.elements, scatter.output);
+    reads = {scatter.places, scatter.output};
+  }
   void operator()(const Sort& sort) { add(sort.elements, sort.output); }
   void operator()(const RowGroup& group) {
     for (const auto& step : group.steps) std::visit(*this, step);
+  }
+  void add(const Sums& sums, std::initializer_list<std::optional<Operand>> operands) {
+    for (const std::optional<Operand>& operand : operands) {
+      if (operand) reads.push_back(operand->buffer);
+    }
+    writes.push_back(sums.buffer);
+    if (sums.epilogue) (*this)(*sums.epilogue);
+  }
+  void operator()(const Product& p) { add(p.sums, {p.a.operand, p.b.operand, p.a.zero, p.b.zero}); }
+  void operator()(const Sliding& sliding) { add(sliding.sums, {sliding.input, sliding.weights}); }
+  void operator()(const Attention& attention) {
+    reads = {attention.q.buffer, attention.k.buffer, attention.v.buffer};
+    writes.push_back(attention.destination.buffer);
+    if (attention.adjusted) add(*attention.adjusted, attention.scores);
   }
 };
 
@@ -75,6 +93,31 @@ std::string described(const RowGroup& group) {
   return text;
 }
 
+std::string described(const Window& window) {
+  return fmt::format("windows of {} over {} with strides {}, dilations {} and pads {}", window.kernel, window.input,
+                     window.strides, window.dilations, window.pads);
+}
+
+std::string described(const Sums& sums) { return sums.epilogue ? " | " + described(*sums.epilogue) : ""; }
+
+std::string described(const Product& p) {
+  return fmt::format("{} products of {}[{}, {}] and {}[{}, {}]{}{}", element_count(p.batch), p.a.operand.dtype, p.rows,
+                     p.depth, p.b.operand.dtype, p.depth, p.columns, p.window ? ", the " + described(*p.window) : "",
+                     described(p.sums));
+}
+
+std::string described(const Sliding& sliding) {
+  return fmt::format("{}{} of {} in {} planes of {}{}", sliding.weights ? "weighted " : "", sliding.fold,
+                     described(sliding.window), sliding.batch * sliding.channels, sliding.input.dtype,
+                     described(sliding.sums));
+}
+
+std::string described(const Attention& a) {
+  return fmt::format("{} heads of {} attention from {} queries to {} keys of depth {}{}{}", element_count(a.batch),
+                     a.q.dtype, a.queries, a.keys, a.depth, a.diagonal ? ", causal" : "",
+                     a.adjusted ? described(*a.adjusted, " | scores ", "") : "");
+}
+
 }  // namespace
 
 std::vector<Primitive> steps_of(const RowGroup& group) {
@@ -84,14 +127,14 @@ std::vector<Primitive> steps_of(const RowGroup& group) {
 }
 
 std::vector<int> reads_of(const Primitive& primitive) {
+  const Parts parts = parts_of(primitive);
   std::vector<int> buffers;
-  for (const Elements* elements : parts_of(primitive).elements) {
+  for (const Elements* elements : parts.elements) {
     for (const Operand& operand : elements->operands) {
       if (operand.buffer != counting_buffer) buffers.push_back(operand.buffer);
     }
   }
-  if (const auto* scatter = std::get_if<Scatter>(&primitive))
-    buffers.insert(buffers.end(), {scatter->places, scatter->output});
+  buffers.insert(buffers.end(), parts.reads.begin(), parts.reads.end());
   return buffers;
 }
 

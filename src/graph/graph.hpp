@@ -6,11 +6,12 @@
 #include "core/shape.hpp"
 #include "graph/tape.hpp"
 #include "graph/value.hpp"
+#include "graph/window.hpp"
 
 namespace opkiln {
 
 struct Buffer {
-  // A local buffer lives within one RowGroup, whose back end finds room for the rows that it is working on.
+  // A local buffer lives within one primitive, whose back end finds room for the part that it is working on.
   enum class Role { input, output, constant, scratch, local };
 
   Role role;
@@ -124,7 +125,74 @@ struct RowGroup {
   std::int64_t length;
 };
 
-using Primitive = std::variant<Map, Reduce, Scan, Scatter, Sort, RowGroup>;
+// The dense buffer that a Product or a Sliding writes, in a lane type. With an epilogue the buffer is local: only that
+// map reads it, at its own position, and fills a buffer of as many elements densely.
+struct Sums {
+  int buffer;
+  DType dtype;
+  std::optional<Map> epilogue = {};
+};
+
+// One side of a Product. Its strides are for the batch's axes and then the matrix's two.
+struct Factor {
+  Operand operand;
+  // Only for bytes: subtracted from each. Its strides are for the batch's axes and then for a's rows or b's columns.
+  std::optional<Operand> zero = {};
+};
+
+// Multiplies a, [batch..., rows, depth], by b, [batch..., depth, columns]. The sums are float32 for factors of any
+// shorter floats, float64 for float64, and int32 for int8 and uint8.
+struct Product {
+  Shape batch;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+  Factor a;
+  Factor b;
+  // Makes it a convolution over three axes. b is then [batch..., channels, input] with a last stride of 1, and stands
+  // for the matrix whose rows are the channels' taps and whose columns are the outputs. A tap outside counts as 0.
+  std::optional<Window> window;
+  Sums sums;
+
+  std::int64_t size() const { return element_count(batch) * rows * columns; }
+};
+
+// Folds each window of each plane of a dense [batch, channels, input] of floats in float32, over three axes. Taps
+// outside are left out.
+struct Sliding {
+  std::int64_t batch;
+  std::int64_t channels;
+  Operand input;
+  Window window;
+  std::string fold;                // "sum" or "maximum".
+  std::optional<Operand> weights;  // Of a sum: dense [channels, kernel].
+  Sums sums;
+
+  std::int64_t size() const { return batch * channels * element_count(window.output); }
+};
+
+// softmax(adjusted(scale * q k^T)) v for floats, in float32 and with no memory for the scores. A query whose every
+// score is -infinity gives zeros. Each operand's strides are for the batch's axes and then two more, of which the last
+// is 1.
+struct Attention {
+  Shape batch;
+  std::int64_t queries;
+  std::int64_t keys;
+  std::int64_t depth;
+  std::int64_t value_depth;
+  Operand q;  // [queries, depth]
+  Operand k;  // [keys, depth]
+  Operand v;  // [keys, value_depth]
+  double scale;
+  // Query i sees only the keys up to i + diagonal, which is not negative.
+  std::optional<std::int64_t> diagonal;
+  // Gives float32 over [batch..., queries, keys], and loads the scaled score at its own position from `scores`.
+  std::optional<Elements> adjusted;
+  int scores;           // A local buffer.
+  Operand destination;  // [queries, value_depth]. It fills its buffer.
+};
+
+using Primitive = std::variant<Map, Reduce, Scan, Scatter, Sort, RowGroup, Product, Sliding, Attention>;
 
 // A group's steps as primitives of their own.
 std::vector<Primitive> steps_of(const RowGroup& group);

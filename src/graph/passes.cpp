@@ -20,6 +20,46 @@ void remove_dead_primitives(Graph& graph) {
   graph.primitives = std::move(live);
 }
 
+void fuse_epilogues(Graph& graph) {
+  std::vector<int> readers(graph.buffers.size());
+  for (const Primitive& primitive : graph.primitives) {
+    for (const int buffer : reads_of(primitive)) ++readers[buffer];
+  }
+  struct Open {
+    std::size_t primitive;
+    Sums* sums;
+  };
+  std::map<int, Open> open;
+  std::vector<bool> moved(graph.primitives.size());
+  for (std::size_t i = 0; i < graph.primitives.size(); ++i) {
+    Primitive& primitive = graph.primitives[i];
+    if (auto* product = std::get_if<Product>(&primitive)) open[product->sums.buffer] = {i, &product->sums};
+    if (auto* sliding = std::get_if<Sliding>(&primitive)) open[sliding->sums.buffer] = {i, &sliding->sums};
+    Map* const map = std::get_if<Map>(&primitive);
+    if (map == nullptr || !map->fills_densely()) continue;
+    const auto fuses = [&](const Operand& operand) {
+      const auto found = open.find(operand.buffer);
+      return found != open.end() && readers[operand.buffer] == 1 && operand.dtype == found->second.sums->dtype &&
+             graph.buffers[operand.buffer].role == Buffer::Role::scratch && operand.is_plain() &&
+             is_dense(map->elements.shape, operand.strides) &&
+             size_of(operand.dtype, map->elements.size()) == graph.buffers[operand.buffer].bytes;
+    };
+    const auto operand = std::ranges::find_if(map->elements.operands, fuses);
+    if (operand == map->elements.operands.end()) continue;
+    // The pair runs in the map's place, after the map's other operands have been computed.
+    const auto [producer, sums] = open.at(operand->buffer);
+    graph.buffers[sums->buffer].role = Buffer::Role::local;
+    sums->epilogue = std::move(*map);
+    primitive = std::move(graph.primitives[producer]);
+    moved[producer] = true;
+  }
+  std::vector<Primitive> kept;
+  for (std::size_t i = 0; i < moved.size(); ++i) {
+    if (!moved[i]) kept.push_back(std::move(graph.primitives[i]));
+  }
+  graph.primitives = std::move(kept);
+}
+
 void gather_pieces(Graph& graph) {
   std::vector<Primitive> ordered;
   std::vector<Primitive> waiting;  // Pieces of one buffer.

@@ -8,6 +8,9 @@ namespace opkiln {
 // Drops the primitives that no output depends on.
 void remove_dead_primitives(Graph& graph);
 
+// Makes a map the epilogue of the Product or the Sliding whose sums it alone reads, each at its own position.
+void fuse_epilogues(Graph& graph);
+
 // Moves the maps that fill parts of one buffer next to each other, where nothing between them reads it.
 void gather_pieces(Graph& graph);
 

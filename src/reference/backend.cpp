@@ -175,7 +175,10 @@ void run_primitive(const Sort& sort, Memory& memory) {
     memory.store(sort.output, DType::int32, i++, position);
 }
 
-void run_primitive(const RowGroup& /*group*/, Memory& /*memory*/) { unsupported("the reference asks for no groups"); }
+template <class ForSpeed>
+void run_primitive(const ForSpeed& /*primitive*/, Memory& /*memory*/) {
+  unsupported("the reference asks for no primitive that is there only for speed");
+}
 
 class Loops : public Executable {
  public:

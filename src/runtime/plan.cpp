@@ -28,7 +28,7 @@ bool overlap(DeviceMemory::Place a, Span a_span, DeviceMemory::Place b, Span b_s
                                      std::min(a.offset + a_span.end, b.offset + b_span.end);
 }
 
-Binding binding_of(const Tensor& tensor) { return {tensor.data(), tensor.device_memory()}; }
+Binding binding_of(const Tensor& tensor) { return {tensor.data(), tensor.device_memory(), tensor.derived_forms()}; }
 
 // Checks the tensors against the plan's types, skipping the optional inputs that are left out.
 void bind_checked(const Backend& backend, std::string_view role, std::span<const Tensor> tensors,
@@ -42,6 +42,7 @@ void bind_checked(const Backend& backend, std::string_view role, std::span<const
     }
     require(tensor.on_host() || backend.owns(*tensor.device_memory()),
             "{} {} is on another device: bring it over with to_host() or Device::upload", role, count - 1);
+    require(role == "input" || tensor.derived_forms() == nullptr, "output {} is a constant tensor", count - 1);
     bindings[count - 1] = binding_of(tensor);
   }
   require(count == types.size(), "the plan has {} {}s, but {} were given", types.size(), role, count);
@@ -58,7 +59,7 @@ void run_on_copies(const Plan::State& plan, const Binding* inputs, const Binding
       plan.backend->copy(*inputs[i].memory, *bindings.back().memory, end);
     } else {
       const Tensor bytes = Tensor::wrap(static_cast<char*>(inputs[i].host) + begin, {DType::uint8, {end - begin}});
-      bindings.push_back({static_cast<char*>(copies.emplace_back(bytes.copy()).data()) - begin, nullptr});
+      bindings.push_back({static_cast<char*>(copies.emplace_back(bytes.copy()).data()) - begin, nullptr, nullptr});
     }
   }
   plan.executable->run(bindings.data(), outputs);

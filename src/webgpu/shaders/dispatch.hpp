@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "core/error.hpp"
 #include "graph/graph.hpp"
 
 namespace opkiln::webgpu {
@@ -72,5 +73,11 @@ inline constexpr std::int64_t longest_fused_row = 8192;
 
 // For a graph whose buffers 0 and 1 are the probe's input and output.
 std::vector<Dispatch> probe_dispatches(bool copies, std::int64_t bytes, const Target& target);
+
+template <class Other>
+void add_dispatches(const Other& /*other*/, Graph& /*graph*/, const Target& /*target*/,
+                    std::vector<Dispatch>& /*all*/) {
+  unsupported("WebGPU asks for no such primitive");
+}
 
 }  // namespace opkiln::webgpu
