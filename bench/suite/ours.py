@@ -14,7 +14,7 @@ import onnx
 
 import opkiln
 
-from .timing import seconds_per_call
+from .timing import seconds_per_call, seconds_per_queued_call
 from .work import Array, Random, Row
 
 
@@ -36,7 +36,8 @@ def time_python(
         opkiln.tensor(array, device=device) if resident and isinstance(given, Random) else array
         for given, array in zip(row.inputs, arrays, strict=True)
     ]
-    return seconds_per_call(call_of(row, inputs, device), seconds, device.synchronize)
+    call = call_of(row, inputs, device)
+    return seconds_per_queued_call(call, seconds, device.synchronize) if resident else seconds_per_call(call, seconds)
 
 
 def case_of(row: Row, outputs: Sequence[Array]) -> dict[str, Any]:

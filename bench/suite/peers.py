@@ -13,7 +13,7 @@ import onnx
 import onnxruntime as ort
 from onnx import helper, numpy_helper
 
-from .timing import seconds_per_call
+from .timing import seconds_per_call, seconds_per_queued_call
 from .work import Array, Random, Row
 
 # The errors with which ONNX Runtime refuses an operator or a type.
@@ -119,7 +119,7 @@ class Peer:
         for name in outputs:
             binding.bind_ortvalue_output(name, values[name])
         waiting = ort.OrtValue.ortvalue_from_numpy(tiny.copy())
-        return seconds_per_call(
+        return seconds_per_queued_call(
             lambda: session.run_with_iobinding(binding), seconds, lambda: ort.copy_tensors([values["pong"]], [waiting])
         )
 
@@ -153,7 +153,7 @@ class Peer:
             with torch.cuda.graph(graph):
                 for _ in range(20):
                     call()
-            return seconds_per_call(graph.replay, seconds, torch.cuda.synchronize) / 20
+            return seconds_per_queued_call(graph.replay, seconds, torch.cuda.synchronize) / 20
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <functional>
 #include <random>
 
 #include "core/number.hpp"
@@ -15,7 +16,6 @@ namespace {
 // Several times the last cache of any CPU or GPU.
 constexpr std::int64_t cold_bytes = std::int64_t{768} << 20;
 constexpr std::int64_t most_copies = 256;
-constexpr int samples = 11;
 
 double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
@@ -29,6 +29,35 @@ bool is_assumed(const Plan& plan, std::size_t input) {
   return std::ranges::count(plan.state().assumptions, input, &Plan::State::Assumption::input) > 0;
 }
 
+// Takes a number of runs, and returns the seconds from starting the first until the last has finished.
+using Timer = std::function<double(std::int64_t)>;
+
+double median_time(const Timer& time_of, std::int64_t runs, int samples) {
+  std::vector<double> times(samples);
+  for (double& time : times) time = time_of(runs);
+  std::ranges::sort(times);
+  return times[samples / 2];
+}
+
+double time_synchronous(const Timer& time_of, double seconds) {
+  constexpr int samples = 11;
+  std::int64_t runs = 1;
+  while (time_of(runs) < seconds / samples / 1.5) runs *= 2;
+  return median_time(time_of, runs, samples) / static_cast<double>(runs);
+}
+
+// What each further run adds to a queue: a few long batches, less the time to start and wait for a single run.
+double time_queued(const Timer& time_of, double seconds) {
+  constexpr int samples = 3;
+  const double single = median_time(time_of, 1, samples);
+  for (std::int64_t runs = 1;; runs *= 2) {
+    if (time_of(1 + runs) - single < seconds / 6) continue;
+    const double added = median_time(time_of, 1 + runs, samples) - single;
+    // Otherwise it was only a hiccup that made the batch look long enough.
+    if (added > seconds / 12) return added / static_cast<double>(runs);
+  }
+}
+
 struct Tensors {
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
@@ -39,6 +68,7 @@ struct Tensors {
 double seconds_per_run(const Device& device, const Plan& plan, const std::vector<Tensor>& inputs,
                        const Method& method) {
   const Device home = method.resident ? device : Device();
+  const bool on_gpu = home.info().kind == DeviceKind::webgpu;
   const auto bytes = static_cast<std::int64_t>(std::max<std::size_t>(traffic_of(plan).bytes(), 1));
   std::vector<Tensors> copies(method.cold ? std::min(ceil_div(cold_bytes, bytes), most_copies) : 1);
   for (Tensors& copy : copies) {
@@ -48,7 +78,6 @@ double seconds_per_run(const Device& device, const Plan& plan, const std::vector
         copy.inputs.push_back(input);
         continue;
       }
-      const bool on_gpu = home.info().kind == DeviceKind::webgpu;
       copy.inputs.push_back(home.upload(on_gpu || &copy == copies.data() ? input : input.copy()));
     }
     for (const TensorType& type : plan.output_types()) copy.outputs.push_back(home.empty(type.dtype, type.shape));
@@ -65,12 +94,7 @@ double seconds_per_run(const Device& device, const Plan& plan, const std::vector
     return now() - start;
   };
   time_of(std::ssize(copies));
-  std::int64_t runs = 1;
-  while (time_of(runs) < method.seconds / samples / 1.5) runs *= 2;
-  std::array<double, samples> times{};
-  for (double& time : times) time = time_of(runs) / static_cast<double>(runs);
-  std::ranges::sort(times);
-  return times[samples / 2];
+  return (on_gpu ? time_queued : time_synchronous)(time_of, method.seconds);
 }
 
 Traffic traffic_of(const Plan& plan) { return {bytes_of(plan.input_types()), bytes_of(plan.output_types())}; }

@@ -14,7 +14,8 @@ struct Method {
   double seconds = 0.2;
 };
 
-// The median time of one run into prepared outputs. On a GPU, resident runs are queued back to back.
+// The median time of one run into prepared outputs. On a GPU, resident runs are queued back to back, and the time
+// is what each adds to the queue.
 double seconds_per_run(const Device& device, const Plan& plan, const std::vector<Tensor>& inputs, const Method& method);
 
 // The least that a plan has to move through memory: each input read once, and each output written once.
