@@ -19,6 +19,13 @@ V erf(V x) {
   return select(abs(x) >= 1, copysign(fma(-fourth, fourth, 1), x), small);
 }
 
+// Phi(-a) e^(a^2 / 2) for a from 0 to 15, as a rational function.
+template <class V>
+V scaled_tail(V a) {
+  return polynomial(a, 0.5, 0.4385551, 0.1834009, 0.040681235, 0.004121077) /
+         polynomial(a, 1, 1.6749951, 1.2032503, 0.46990114, 0.10197898, 0.010329893);
+}
+
 // max(x, 0) - |x| Phi(-|x|), which does not cancel in the negative tail as 1 + erf does. Within 8 ULP.
 template <class V>
 V gelu(V x) {
@@ -26,13 +33,17 @@ V gelu(V x) {
   const V a = magnitude_up_to(x, 15);
   const Pair<V> exponent = exact_product(a, a * -0.5);
   const ExpArgument<V> density(exponent.high, exponent.low);
-  // Phi(-a) e^(a^2 / 2), as a rational function.
-  const V above = polynomial(a, 0.5, 0.4385551, 0.1834009, 0.040681235, 0.004121077);
-  const V below = polynomial(a, 1, 1.6749951, 1.2032503, 0.46990114, 0.10197898, 0.010329893);
   // Scaled up, so that only the last step can underflow.
-  const V scaled = opaque(a * density.power(64)) * (above / below);
+  const V scaled = opaque(a * density.power(64)) * scaled_tail(a);
   const V tail = fma(scaled, opaque(density.remainder + density.curvature()), scaled);
   return fma(opaque(tail), -0x1p-64, maximum(x, V(0)));
+}
+
+// The same for a float16 value, whose square is exact, and whose result has no use for a tail past 8.
+template <class V>
+V gelu_of_float16(V x) {
+  const V a = magnitude_up_to(x, 8);
+  return fma(-a * scaled_tail(a), exp_in_range(a * (a * -0.5)), select(to_bits(x) < 0 && !is_nan(x), 0, x));
 }
 
 // Each `lost` undoes the rounding of an argument, which the tail would magnify.
@@ -57,6 +68,7 @@ template <class Table>
 void define_gaussians(Table& table) {
   define_with_library<std::erf>(table, "erf", [](auto x) { return erf(x); });
   define_with_library<gelu_by_library>(table, "gelu", [](auto x) { return gelu(x); });
+  table.define("gelu_of_float16", Lanes<float>(), [](auto x) { return gelu_of_float16(x); });
 }
 
 }  // namespace opkiln::formula

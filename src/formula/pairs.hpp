@@ -24,17 +24,20 @@ Pair<V> ordered_sum(V a, V b) {
   return {sum, opaque(b - opaque(sum - a))};
 }
 
+// x as two floats of half the digits each, so that the product of any two such is exact.
+template <class V>
+Pair<V> halves(V x) {
+  const V high = from_bits(to_bits(x) & -(typename Layout<V>::Bits{1} << (Limits<V>::digits + 1) / 2));
+  return {high, opaque(x - high)};
+}
+
 template <class V>
 Pair<V> exact_product(V a, V b) {
   const V product = opaque(a * b);
   if constexpr (V::fuses) {
     return {product, fma(a, b, -product)};
   } else {
-    // Dekker's method: the products of halves are exact.
-    const auto halves = [](V x) {
-      const V high = from_bits(to_bits(x) & -(typename Layout<V>::Bits{1} << (Limits<V>::digits + 1) / 2));
-      return Pair<V>{high, opaque(x - high)};
-    };
+    // Dekker's method.
     const Pair<V> x = halves(a);
     const Pair<V> y = halves(b);
     const V leading = opaque(fma(x.high, y.high, -product));

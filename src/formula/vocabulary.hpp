@@ -96,6 +96,16 @@ V patch(typename V::Mask rare, V usual, const Slow& slow) {
   return V::patch(rare, std::array<V, 1>{usual}, [&] { return std::array<V, 1>{slow()}; })[0];
 }
 
+// As patch, where the other way is not rare. A GPU then branches, and does not compute everything twice.
+template <class V, class Other>
+V branch(typename V::Mask wanted, V usual, const Other& other) {
+  if constexpr (requires { V::branch(wanted, usual, other); }) {
+    return V::branch(wanted, usual, other);
+  } else {
+    return patch(wanted, usual, other);
+  }
+}
+
 // c0 + c1 x + c2 x^2 + ...
 template <class V, class... Higher>
 V polynomial(V x, double c0, Higher... higher) {

@@ -42,7 +42,8 @@ Values prelu(Node& node) {
 Values gelu(Node& node) {
   const std::string approximate = node.text("approximate");
   require(approximate == "none" || approximate == "tanh", "approximate is {:?}, but must be none or tanh", approximate);
-  return elementwise(approximate == "none" ? "gelu" : "gelu_tanh")(node);
+  if (approximate == "tanh") return elementwise("gelu_tanh")(node);
+  return elementwise(node.input(0).dtype == DType::float16 ? "gelu_of_float16" : "gelu")(node);
 }
 
 Values swiglu(Node& node) {

@@ -83,6 +83,7 @@ using Long = long double;
 
 // x times a weight, where a weight of 0 overrules an infinite x.
 Long weighted(Long x, Long weight) { return weight == 0 ? 0 : x * weight; }
+Long gelu(Long x) { return weighted(x, std::erfc(-x / std::numbers::sqrt2_v<Long>) / 2); }
 
 Long sigmoid(Long x) { return x < 0 ? std::exp(x) / (1 + std::exp(x)) : 1 / (1 + std::exp(-x)); }
 Long softplus(Long x) { return x > 0 ? x + std::log1p(std::exp(-x)) : std::log1p(std::exp(x)); }
@@ -189,7 +190,8 @@ const std::map<std::string_view, Expression> expressions = {
     // Activations.
     {"celu", reals([](Long x, Long alpha) { return x < 0 ? alpha * std::expm1(x / alpha) : x; })},
     {"elu", reals([](double x, double alpha) { return x < 0 ? alpha * std::expm1(x) : x; })},
-    {"gelu", reals([](Long x) { return weighted(x, std::erfc(-x / std::numbers::sqrt2_v<Long>) / 2); })},
+    {"gelu", reals([](Long x) { return gelu(x); })},
+    {"gelu_of_float16", reals([](Long x) { return gelu(x); })},
     {"gelu_tanh", reals([](Long x) {
        return weighted(x, sigmoid(2 * std::sqrt(2 / std::numbers::pi_v<Long>) * (x + 0.044715L * x * x * x)));
      })},

@@ -188,7 +188,7 @@ bool has_rare_path(std::string_view text) {
 }
 
 FoldSource fold_source(const Fold& fold, DType lane, std::string_view suffix) {
-  wgsl_type(lane);
+  check_supported(lane);
   const TracedFold& traced = Library::get().folds.at(function_name(fold.name, lane));
   std::string text = record_fold(traced, lane, fold.subnormals);
   for (const std::string_view name : {"State", "fold_start", "fold_add", "fold_merge", "fold_finish", "u.parameter"}) {

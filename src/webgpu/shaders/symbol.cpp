@@ -61,8 +61,12 @@ Spelling spelling_of(Operation operation) {
 
 }  // namespace
 
+void check_supported(DType dtype) {
+  if (dtype == DType::float64) unsupported("float64 is unsupported on WebGPU, which has no such type; use the CPU");
+}
+
 std::string_view wgsl_type(DType lane) {
-  if (lane == DType::float64) unsupported("float64 is unsupported on WebGPU, which has no such type; use the CPU");
+  check_supported(lane);
   return size_of(lane) == 8 ? "vec2<u32>" : is_float(lane) ? "f32" : is_signed_integer(lane) ? "i32" : "u32";
 }
 
@@ -114,10 +118,13 @@ int Recorder::convert(int a, DType to) {
 }
 
 void Recorder::begin_patch(int rare, std::span<int> symbols) {
+  current->body_ += fmt::format("{:{}}unusual |= {};\n", "", 2 * current->depth_, current->texts_[rare]);
+  begin_branch(named("careful & " + current->texts_[rare]), symbols);
+}
+
+void Recorder::begin_branch(int wanted, std::span<int> symbols) {
   for (int& symbol : symbols) symbol = current->declare("var", std::string(current->texts_[symbol]));
-  const int indent = 2 * current->depth_++;
-  current->body_ +=
-      fmt::format("{0:{1}}unusual |= {2};\n{0:{1}}if (careful & {2}) {{\n", "", indent, current->texts_[rare]);
+  current->body_ += fmt::format("{:{}}if ({}) {{\n", "", 2 * current->depth_++, current->texts_[wanted]);
 }
 
 void Recorder::end_patch(std::span<const int> variables, std::span<const int> values) {

@@ -10,6 +10,9 @@
 
 namespace opkiln::webgpu {
 
+// Refuses float64.
+void check_supported(DType dtype);
+
 // "f32", "i32", "u32", or "vec2<u32>" for 64-bit integers.
 std::string_view wgsl_type(DType lane);
 
@@ -64,6 +67,8 @@ class Recorder {
   // Replaces the symbols by variables, and opens a branch on `rare`. end_patch assigns to them and closes it.
   // The branch is taken only while the shader's `careful` is set; its `unusual` notes that it was called for.
   static void begin_patch(int rare, std::span<int> symbols);
+  // The same for a branch that is always taken when it is called for.
+  static void begin_branch(int wanted, std::span<int> symbols);
   static void end_patch(std::span<const int> variables, std::span<const int> values);
 
   const std::string& text(int symbol) const { return texts_[symbol]; }
@@ -172,6 +177,13 @@ struct Symbol {
     Recorder::begin_patch(rare.id, variables);
     Recorder::end_patch(variables, ids_of(slow()));
     for (std::size_t k = 0; k < Count; ++k) usual[k].id = variables[k];
+    return usual;
+  }
+
+  template <class Other>
+  static Symbol branch(Mask wanted, Symbol usual, const Other& other) {
+    Recorder::begin_branch(wanted.id, {&usual.id, 1});
+    Recorder::end_patch({&usual.id, 1}, std::array{other().id});
     return usual;
   }
 

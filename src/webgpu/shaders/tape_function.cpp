@@ -88,7 +88,7 @@ void declare_tape(Shader& shader, const std::string& name, const Tape& tape) {
       const Number bits = to_bits(tape.scalars[step.source], step.dtype);
       value = from_raw(shader.uniform(fmt::format("{}_scalar{}", name, step.source), bits, carrier), step.dtype);
     } else if (step.kind == Step::Kind::convert) {
-      wgsl_type(step.dtype);
+      check_supported(step.dtype);
       value = conversion(arguments[0], tape.steps[step.arguments[0]].dtype, step.dtype, shader.target());
       // NVIDIA's compiler would drop a rounding that is widened again.
       if (step.dtype == DType::float16 && i + 1 < tape.steps.size()) value += " ^ u.zero";
