@@ -16,6 +16,8 @@ std::vector<Configuration> configurations() {
   all.push_back({"cpu_scatter_bands", {.threads = 2, .variant = "scatter.bands"}});
   all.push_back({"cpu_sort_parts", {.threads = 2, .variant = "sort.parts"}});
   all.push_back({"webgpu_baseline", {.kind = DeviceKind::webgpu, .baseline = true}});
+  all.push_back({"webgpu_scatter_chains", {.kind = DeviceKind::webgpu, .variant = "scatter.chains"}});
+  all.push_back({"webgpu_scatter_apart", {.kind = DeviceKind::webgpu, .variant = "scatter.apart"}});
   return all;
 }
 
@@ -53,7 +55,7 @@ TEST_P(Sequences, ScattersDuplicatesInOrder) {
     std::int64_t groups;
   };
   for (const Case& each : {Case{70000, 1, 1, 1}, Case{40000, 1, 50, 8}, Case{3000, 33, 700, 1}, Case{9000, 3, 4, 1000},
-                           Case{40, 2500, 9, 1}}) {
+                           Case{40, 2500, 9, 1}, Case{3072, 1, 1, 3}, Case{2500, 7, 900, 4}, Case{5000, 1, 60, 50}}) {
     const std::int64_t rivals = each.rows / each.groups;
     const Tensor places = generate(int32, {each.rows}, [&](std::int64_t row) {
       return row % 41 == 40 ? -1 : row / rivals * each.places + static_cast<std::int64_t>(random_() % each.places);
@@ -85,7 +87,7 @@ TEST_P(Sequences, AddsScatteredFloatsInIndexOrder) {
 TEST_P(Sequences, SortsEveryBitPatternAndKeepsTiesInOrder) {
   const std::vector<std::pair<Shape, std::int64_t>> cases = {{{1, 50001}, 1},   {{2, 40000}, 128},   {{40, 1000}, 7},
                                                              {{1, 20000}, 300}, {{1, 35000}, 35000}, {{3000, 7}, 7},
-                                                             {{3, 257}, 256}};
+                                                             {{3, 257}, 256},   {{2, 9001}, 16},     {{5, 1025}, 100}};
   for (bool descending = false; const auto& [shape, kept] : cases) {
     const auto special = [&](std::int64_t) {
       return std::array<double, 6>{0.0, -0.0, NAN, -NAN, 1e-42, -1e-42}[random_() % 6];

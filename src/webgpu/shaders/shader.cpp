@@ -42,6 +42,8 @@ std::string fill(std::string_view skeleton, Shader::Replacements replacements) {
   return text += skeleton;
 }
 
+std::string literal(std::int64_t number) { return fmt::format("{}u", number); }
+
 std::string_view raw_type(DType dtype) { return size_of(dtype) == 8 ? wgsl_type(dtype) : "u32"; }
 
 std::int64_t window_bytes(DType dtype, Extent extent) {
@@ -76,7 +78,7 @@ Storage Shader::bind(std::string name, int buffer, DType dtype, Extent extent, i
                                     : static_cast<int>(std::clamp<std::int64_t>(width * size / 4, 1, 4));
   const Window window{buffer, offset, bytes, writable || target_.loose};
   for (std::size_t i = 0; i < storages_.size(); ++i) {
-    if (dispatch_.windows[i] == window && storages_[i].chunk == chunk && !writable)
+    if (dispatch_.windows[i] == window && storages_[i].chunk == chunk && !(writable && target_.loose))
       return {storages_[i].name, dtype, offset / size, chunk};
   }
   dispatch_.windows.push_back(window);

@@ -7,6 +7,8 @@
 namespace opkiln::webgpu {
 
 inline constexpr std::int64_t workgroup_size = 256;
+// The storage buffers that a shader may bind on every device.
+inline constexpr std::size_t most_bindings = 8;
 
 // An element as it is stored: in the low bits of a u32, whose other bits may hold anything, or in a vec2<u32>.
 std::string_view raw_type(DType dtype);
@@ -60,6 +62,9 @@ class Shader {
 
 // Replaces each $name. Further lines of a replacement are indented like its first.
 std::string fill(std::string_view skeleton, Shader::Replacements replacements);
+
+// A number as WGSL's u32.
+std::string literal(std::int64_t number);
 
 // The bytes that a binding of these elements takes.
 std::int64_t window_bytes(DType dtype, Extent extent);

@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "core/error.hpp"
 #include "webgpu/shaders/arrays.hpp"
 
@@ -34,7 +36,8 @@ fn store_item(index: u32, item: Item) {{
 )";
 
 constexpr std::int64_t most_to_select = workgroup_size / 2;
-constexpr std::int64_t largest_hand = 32;
+// The most items that one invocation looks through.
+constexpr std::int64_t largest_share = 32;
 constexpr std::int64_t runs_in_merge = 4;
 
 // What one stage leaves to the next.
@@ -58,11 +61,17 @@ DType key_type_of(const Sort& sort) { return size_of(sort.elements.tape.dtype())
 // The items that fit in the default 16 KiB of workgroup memory, beside a few words.
 std::int64_t room_for_items(const Sort& sort) { return key_type_of(sort) == DType::uint64 ? 1000 : 2000; }
 
+// Twice the kept items, so that the bar lets few others through. Ranking the hands takes the square of their number.
+std::int64_t hands_for(const Sort& sort) {
+  return std::bit_ceil(static_cast<std::uint32_t>(std::clamp<std::int64_t>(2 * sort.kept, 32, workgroup_size)));
+}
+
 // For rows of `length` that are sorted in runs of `run`, or not at all if that is 0.
 Stage stage_for(const Sort& sort, std::int64_t length, std::int64_t run) {
   const std::int64_t rows = sort.rows();
   if (sort.kept <= most_to_select && length > workgroup_size) {
-    const std::int64_t most = workgroup_size * std::min(room_for_items(sort) / sort.kept, largest_hand);
+    const std::int64_t fitting = hands_for(sort) * (room_for_items(sort) / sort.kept) / workgroup_size;
+    const std::int64_t most = workgroup_size * std::min(fitting, largest_share);
     const std::int64_t span = round_up(ceil_div(length, ceil_div(length, most)), workgroup_size);
     return {"sort.select", select_skeleton, length, span, rows * ceil_div(length, span)};
   }
@@ -119,9 +128,10 @@ void add_dispatches(const Sort& sort, Graph& graph, const Target& target, std::v
     shader.uniform("spans", ceil_div(stage.length, stage.span));
     shader.uniform("run", stage.run);
     shader.uniform("kept", run);
+    shader.uniform("hands", hands_for(sort));
     shader.uniform("next_length", length);
     dispatches.push_back(std::move(shader).finish(stage.variant, stage.skeleton,
-                                                  {{"room", std::to_string(room_for_items(sort))}}, stage.groups));
+                                                  {{"room", literal(room_for_items(sort))}}, stage.groups));
     if (is_last) return;
     std::swap(items, spare);
   }

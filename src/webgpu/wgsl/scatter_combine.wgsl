@@ -18,10 +18,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     return;
   }
   var raw = load_output(place * u.width + column);
-  var value = $from_raw;
   for (var rank = first; (rank < u.first + u.count) && (place_at(origin, rank) == place); rank++) {
-    raw = load_element((origin + load_order(origin + rank)) * u.width + column);
-    value = $combine(value, $from_raw);
+    raw = combine(raw, load_element((origin + load_order(origin + rank)) * u.width + column));
   }
-  store_output(place * u.width + column, $to_raw);
+  store_output(place * u.width + column, raw);
 }
