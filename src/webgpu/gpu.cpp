@@ -111,7 +111,9 @@ Handle<WGPUBindGroup> Gpu::create_bind_group(const Pipeline& pipeline, std::span
 }
 
 WGPUBindGroup Gpu::cached_bind_group(const Pipeline& pipeline, std::span<const BufferRange> ranges) {
-  Handle<WGPUBindGroup>& group = bind_groups_[{&pipeline, {ranges.begin(), ranges.end()}}];
+  sought_.pipeline = &pipeline;
+  sought_.ranges.assign(ranges.begin(), ranges.end());
+  Handle<WGPUBindGroup>& group = bind_groups_[sought_];
   if (!group) group = create_bind_group(pipeline, ranges);
   return group.get();
 }
@@ -138,14 +140,30 @@ void Gpu::copy(BufferRange from, WGPUBuffer to, std::uint64_t offset) {
 }
 
 void Gpu::write(WGPUBuffer to, std::uint64_t offset, std::span<const std::byte> bytes) {
-  // A queue's writes run before the next submit's commands, which may still have to read the old contents.
+  // The batch's commands may still have to read the old contents.
   if (encoder_) submit();
+  write_before_batch(to, offset, bytes);
+}
+
+void Gpu::write_before_batch(WGPUBuffer to, std::uint64_t offset, std::span<const std::byte> bytes) {
   checked("upload", [&] { wgpuQueueWriteBuffer(queue_.get(), to, offset, bytes.data(), bytes.size()); });
   written_ = true;
 }
 
+void Gpu::open_inbox(std::size_t room) {
+  if (!inbox_buffer_) inbox_buffer_ = create_buffer(Inbox::capacity, WGPUBufferUsage_Storage | WGPUBufferUsage_CopyDst);
+  if (room > inbox_.room()) submit();
+  if (!has_batch()) inbox_.clear();
+}
+
+BufferRange Gpu::post(std::span<const std::byte> bytes) {
+  return {inbox_buffer_.get(), inbox_.add(bytes), Inbox::room_for(bytes.size())};
+}
+
 WGPUSubmissionIndex Gpu::submit() {
   if (!encoder_ && !written_) return last_submission_;
+  if (const Inbox::News news = inbox_.take_news(); !news.bytes.empty())
+    write_before_batch(inbox_buffer_.get(), news.offset, news.bytes);
   batch_dispatches_ = batch_bytes_ = 0;
   if (bind_groups_.size() > max_bind_groups) forget_bind_groups();
   written_ = false;

@@ -9,6 +9,7 @@
 
 #include "core/fork.hpp"
 #include "webgpu/handle.hpp"
+#include "webgpu/inbox.hpp"
 #include "webgpu/shaders/dispatch.hpp"
 
 namespace opkiln::webgpu {
@@ -59,6 +60,10 @@ class Gpu {
   void copy(BufferRange from, WGPUBuffer to, std::uint64_t offset);
   // Takes effect after the commands so far.
   void write(WGPUBuffer to, std::uint64_t offset, std::span<const std::byte> bytes);
+  // Makes this much room in the inbox, for inputs of the next commands. What post() returned before is then void.
+  void open_inbox(std::size_t room);
+  // Where those commands will find the bytes.
+  BufferRange post(std::span<const std::byte> bytes);
   WGPUSubmissionIndex submit();
   bool has_batch() const { return encoder_ != nullptr; }
   std::size_t submissions() const { return submissions_; }
@@ -79,10 +84,18 @@ class Gpu {
   }
 
  private:
+  struct BindGroupKey {
+    const Pipeline* pipeline;
+    std::vector<BufferRange> ranges;
+
+    auto operator<=>(const BindGroupKey&) const = default;
+  };
+
   void push_error_scopes();
   void pop_error_scopes(std::string_view action);
   WGPUCommandEncoder encoder();
   void end_pass();
+  void write_before_batch(WGPUBuffer to, std::uint64_t offset, std::span<const std::byte> bytes);
 
   const std::uint64_t generation_ = fork_generation();
   std::recursive_mutex mutex_;
@@ -90,7 +103,10 @@ class Gpu {
   Handle<WGPUQueue> queue_;
   WGPULimits limits_{};
   std::unordered_map<std::string, std::shared_ptr<const Pipeline>> pipelines_;
-  std::map<std::pair<const Pipeline*, std::vector<BufferRange>>, Handle<WGPUBindGroup>> bind_groups_;
+  std::map<BindGroupKey, Handle<WGPUBindGroup>> bind_groups_;
+  BindGroupKey sought_{};  // Kept, so that a look-up allocates nothing.
+  Inbox inbox_;
+  Handle<WGPUBuffer> inbox_buffer_;
   Handle<WGPUCommandEncoder> encoder_;
   Handle<WGPUComputePassEncoder> pass_;
   bool written_ = false;  // Whether a write waits for the next submit.
