@@ -177,7 +177,7 @@ Graph Builder::finish(const Values& outputs) && {
     graph_.outputs.push_back({value.dtype, value.shape});
   }
   remove_dead_primitives(graph_);
-  group_rows(graph_, preferences_.longest_fused_row);
+  group_rows(graph_, preferences_.longest_fused_row, preferences_.longest_fused_column);
   plan_scratch(graph_);
   return std::move(graph_);
 }

@@ -14,6 +14,9 @@ struct Preferences {
   bool cheap_primitives = false;
   // The longest row that a RowGroup may have.
   std::int64_t longest_fused_row = 0;
+  // The same for rows that lie side by side, as along a middle axis. The maps of such a group have strided
+  // destinations.
+  std::int64_t longest_fused_column = 0;
   // The most operands that one primitive may load from. Larger expressions are split.
   std::size_t max_operands = 64;
 };

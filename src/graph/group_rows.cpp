@@ -18,9 +18,21 @@ bool counts_rows(const Shape& shape, const Operand& operand, std::int64_t length
   return operand.offset == 0 && !operand.bounds;
 }
 
+// The same map, with one of its axes moved to the end.
+Map with_axis_last(Map map, std::size_t axis) {
+  const auto move = [&](Shape& shape) { std::rotate(shape.begin() + axis, shape.begin() + axis + 1, shape.end()); };
+  move(map.elements.shape);
+  move(map.destination.strides);
+  for (Operand& operand : map.elements.operands) move(operand.strides);
+  return map;
+}
+
 class Grouper {
  public:
-  explicit Grouper(const Reduce& first) : group_{{}, first.outputs(), first.length()} { add(first); }
+  explicit Grouper(const Reduce& first)
+      : group_{{}, first.outputs(), first.length()}, side_by_side_(first.elements.operands[0].strides.back() != 1) {
+    add(first);
+  }
 
   // Whether it took the primitive.
   bool add(const Reduce& reduce) {
@@ -29,8 +41,16 @@ class Grouper {
   }
   bool add(const Map& map) {
     const std::int64_t size = map.elements.size();
-    return map.fills_densely() && (size == group_.rows || size == group_.rows * group_.length) &&
-           append(map, map.destination.buffer, map.destination.dtype, size / group_.rows);
+    const Operand& to = map.destination;
+    if (!map.fills_densely() || (size != group_.rows && size != group_.rows * group_.length)) return false;
+    if (append(map, to.buffer, to.dtype, size / group_.rows)) return true;
+    // Narrow elements of different rows would share words.
+    if (!side_by_side_ || size == group_.rows || size_of(to.dtype) < 4) return false;
+    for (std::size_t axis = 0; axis + 1 < map.elements.shape.size(); ++axis) {
+      if (map.elements.shape[axis] == group_.length && append(with_axis_last(map, axis), to.buffer, to.dtype, 0))
+        return true;
+    }
+    return false;
   }
   template <class Other>
   bool add(const Other& /*other*/) {
@@ -48,7 +68,7 @@ class Grouper {
  private:
   struct Written {
     DType dtype;
-    std::int64_t in_row;  // Elements for each row.
+    std::int64_t in_row;  // Elements for each row, or 0 if rows are not in order, and later steps cannot read them.
   };
 
   template <class Step>
@@ -59,7 +79,7 @@ class Grouper {
       const auto found = written_.find(operand.buffer);
       if (found == written_.end()) continue;
       const auto [its_dtype, its_in_row] = found->second;
-      if (its_dtype != operand.dtype || its_in_row > in_row ||
+      if (its_dtype != operand.dtype || its_in_row == 0 || its_in_row > in_row ||
           !counts_rows(step.elements.shape, operand, in_row / its_in_row))
         return false;
       depends = true;
@@ -72,18 +92,20 @@ class Grouper {
   }
 
   RowGroup group_;
+  bool side_by_side_;
   std::map<int, Written> written_;
   int wide_steps_ = 0;
 };
 
-bool starts_group(const Reduce* reduce, std::int64_t longest_row) {
-  return reduce != nullptr && reduce->length() > 1 && reduce->length() <= longest_row &&
-         !reduce->elements.operands.empty() && reduce->elements.operands[0].strides.back() == 1;
+bool starts_group(const Reduce* reduce, std::int64_t longest_row, std::int64_t longest_column) {
+  if (reduce == nullptr || reduce->length() <= 1 || reduce->elements.operands.empty()) return false;
+  const Shape& strides = reduce->elements.operands[0].strides;
+  return reduce->length() <= (strides.back() == 1 ? longest_row : strides[reduce->kept - 1] == 1 ? longest_column : 0);
 }
 
 }  // namespace
 
-void group_rows(Graph& graph, std::int64_t longest_row) {
+void group_rows(Graph& graph, std::int64_t longest_row, std::int64_t longest_column) {
   const std::vector<Primitive> all = std::exchange(graph.primitives, {});
   std::vector<std::size_t> last_read(graph.buffers.size());
   for (std::size_t i = 0; i < all.size(); ++i) {
@@ -93,7 +115,7 @@ void group_rows(Graph& graph, std::int64_t longest_row) {
   constexpr std::size_t most_skipped = 4;
   for (std::size_t i = 0; i < all.size();) {
     const Reduce* first = std::get_if<Reduce>(&all[i]);
-    if (!starts_group(first, longest_row)) {
+    if (!starts_group(first, longest_row, longest_column)) {
       graph.primitives.push_back(all[i++]);
       continue;
     }

@@ -9,8 +9,8 @@ namespace opkiln {
 void remove_dead_primitives(Graph& graph);
 
 // Makes a RowGroup of each run of primitives that starts with a fold along rows of up to `longest_row`, and goes on
-// over the same rows.
-void group_rows(Graph& graph, std::int64_t longest_row);
+// over the same rows. Rows that lie side by side may be up to `longest_column`.
+void group_rows(Graph& graph, std::int64_t longest_row, std::int64_t longest_column);
 
 // Gives each scratch buffer a slot, reusing those whose last reader has run. A primitive never writes a slot that it
 // reads, which WebGPU would refuse.

@@ -103,6 +103,10 @@ OpenedDevice open_device(const DeviceOptions& options) {
   if (options.baseline) limits = default_limits(limits);
 
   WGPUDeviceDescriptor descriptor{.requiredLimits = &limits};
+  if (!options.baseline && wgpuAdapterHasFeature(adapter.handle.get(), subgroup_feature) != 0) {
+    descriptor.requiredFeatureCount = 1;
+    descriptor.requiredFeatures = &subgroup_feature;
+  }
   // Without these wgpu-native aborts. Errors are caught by the scopes around each call instead.
   descriptor.uncapturedErrorCallbackInfo.callback = [](const WGPUDevice*, WGPUErrorType, WGPUStringView, void*, void*) {
   };

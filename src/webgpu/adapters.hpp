@@ -5,6 +5,9 @@
 
 namespace opkiln::webgpu {
 
+// The one optional feature that is asked for, where the adapter has it.
+inline const auto subgroup_feature = static_cast<WGPUFeatureName>(WGPUNativeFeature_Subgroup);
+
 struct OpenedDevice {
   Handle<WGPUDevice> device;
   DeviceInfo info;

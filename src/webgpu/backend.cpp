@@ -29,6 +29,7 @@ GpuBackend::GpuBackend(Handle<WGPUDevice> device, DeviceInfo info, const DeviceO
                          std::min(options.threads > 0 ? options.threads : available_threads(), max_transfer_threads))),
       target_{.binding_limit = static_cast<std::int64_t>(
                   std::min<std::uint64_t>(heap_->gpu.limits().maxStorageBufferBindingSize, 1U << 31)),
+              .subgroups = wgpuDeviceHasFeature(heap_->gpu.device(), subgroup_feature) != 0 && !options.baseline,
               .forced_variant = options.variant},
       adopted_(adopted) {
   if (options.binding_limit != 0)

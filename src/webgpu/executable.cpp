@@ -3,35 +3,17 @@
 #include <numeric>
 
 #include "core/error.hpp"
+#include "webgpu/shaders/shader.hpp"
+#include "webgpu/shaders/symbol.hpp"
 
 namespace opkiln::webgpu {
 namespace {
 
-// Shaders count elements in 32 bits, and step a little past the end.
-constexpr std::int64_t max_gpu_elements = (std::int64_t{1} << 32) - (1 << 20);
-
-void check_fits(std::int64_t elements) {
-  if (elements > max_gpu_elements) unsupported("{} elements are past WebGPU's limit of {}", elements, max_gpu_elements);
-}
-
-const GpuMemory* memory_of(const Binding& binding) { return static_cast<const GpuMemory*>(binding.memory); }
+// Fresh scratch lets a run start before the last has ended, which saves up to 3 µs on an H100. Shorter runs lose more
+// than that to the host's work on so many buffers.
+constexpr std::size_t smallest_overlapped_run = std::size_t{32} << 20;
 
 }  // namespace
-
-std::vector<Dispatch> generate_dispatches(Graph& graph, const Target& target) {
-  std::vector<Dispatch> dispatches;
-  for (const Primitive& primitive : graph.primitives) {
-    const std::size_t first = dispatches.size();
-    std::visit(
-        [&](const auto& each) {
-          if constexpr (requires { each.elements; }) check_fits(each.elements.size());
-          add_dispatches(each, graph, target, dispatches);
-        },
-        primitive);
-    for (std::size_t i = first; i < dispatches.size(); ++i) dispatches[i].work = to_string(primitive);
-  }
-  return dispatches;
-}
 
 GpuExecutable::GpuExecutable(std::shared_ptr<Heap> heap, Graph graph, Target target, Generator generator, bool batches)
     : heap_(std::move(heap)),
@@ -41,10 +23,9 @@ GpuExecutable::GpuExecutable(std::shared_ptr<Heap> heap, Graph graph, Target tar
       batches_(batches) {
   for (const auto* types : {&graph_.inputs, &graph_.outputs}) {
     for (const TensorType& type : *types) {
-      if (type.dtype == DType::float64)
-        unsupported("float64 is unsupported on WebGPU, which has no such type; use the CPU");
+      check_supported(type.dtype);
       if (!type.strides.empty()) unsupported("a WebGPU plan takes dense tensors, not {}", to_string(type));
-      check_fits(element_count(type.shape));
+      check_countable(element_count(type.shape));
       tensor_bytes_.push_back(size_of(type.dtype, element_count(type.shape)));
     }
   }
@@ -80,23 +61,24 @@ std::unique_ptr<GpuExecutable::Program> GpuExecutable::compile(bool loose) const
   return program;
 }
 
-GpuExecutable::Program& GpuExecutable::program_for(std::span<const GpuMemory* const> tensors) const {
+GpuExecutable::Program& GpuExecutable::program_for(std::span<const Place> tensors) const {
   bool loose = false;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    loose |= tensors[i]->range().size < static_cast<std::size_t>(round_up(tensor_bytes_[i], buffer_padding));
+    loose |= tensors[i].range.size < static_cast<std::size_t>(round_up(tensor_bytes_[i], buffer_padding));
     for (std::size_t other = 0; i >= graph_.inputs.size() && other < i; ++other) {
-      loose |= tensors[other]->range().buffer == tensors[i]->range().buffer;
+      loose |= tensors[other].range.buffer == tensors[i].range.buffer;
     }
   }
   if (loose && !loose_) loose_ = compile(true);
   return loose ? *loose_ : *tight_;
 }
 
-std::vector<WGPUBindGroup> GpuExecutable::bind(const Program& program, std::span<const GpuMemory* const> tensors,
+std::vector<WGPUBindGroup> GpuExecutable::bind(const Program& program, std::span<const Place> tensors,
                                                const Memories& scratch,
                                                std::vector<Handle<WGPUBindGroup>>& fresh) const {
   std::vector<WGPUBindGroup> groups;
   std::vector<BufferRange> ranges;
+  ranges.reserve(most_bindings + 1);
   for (const Dispatch& dispatch : program.dispatches) {
     const std::size_t index = groups.size();
     ranges = {{program.uniforms->range().buffer, program.uniform_offsets[index], 4 * dispatch.uniforms.size()}};
@@ -107,18 +89,18 @@ std::vector<WGPUBindGroup> GpuExecutable::bind(const Program& program, std::span
         continue;
       }
       const Buffer& buffer = program.graph.buffers[window.buffer];
-      const GpuMemory* memory = buffer.role == Buffer::Role::input      ? tensors[buffer.index]
-                                : buffer.role == Buffer::Role::output   ? tensors[graph_.inputs.size() + buffer.index]
-                                : buffer.role == Buffer::Role::constant ? constants_[buffer.index].get()
-                                                                        : scratch[buffer.index].get();
       // An empty tensor is never read, but a binding cannot be empty: a placeholder stands in for it.
       if (buffer.bytes == 0) {
         ranges.push_back({placeholder_->range().buffer, 0, buffer_padding});
         continue;
       }
+      const Place place = buffer.role == Buffer::Role::input      ? tensors[buffer.index]
+                          : buffer.role == Buffer::Role::output   ? tensors[graph_.inputs.size() + buffer.index]
+                          : buffer.role == Buffer::Role::constant ? place_of(*constants_[buffer.index])
+                                                                  : place_of(*scratch[buffer.index]);
       ranges.push_back(
-          {memory->range().buffer, memory->range().offset + window.offset, static_cast<std::uint64_t>(window.size)});
-      cacheable &= memory->origin() != GpuMemory::Origin::application;
+          {place.range.buffer, place.range.offset + window.offset, static_cast<std::uint64_t>(window.size)});
+      cacheable &= !place.is_applications;
     }
     const Pipeline& pipeline = *program.pipelines[index];
     groups.push_back(cacheable ? heap_->gpu.cached_bind_group(pipeline, ranges)
@@ -136,19 +118,45 @@ void GpuExecutable::encode(WGPUComputePassEncoder pass, const Program& program,
   }
 }
 
+GpuExecutable::Place GpuExecutable::place_of(const DeviceMemory& memory) {
+  const auto& own = static_cast<const GpuMemory&>(memory);
+  return {own.range(), own.origin() == GpuMemory::Origin::application};
+}
+
+std::vector<GpuExecutable::Place> GpuExecutable::place_tensors(const Binding* inputs, const Binding* outputs,
+                                                               Memories& staged) const {
+  const std::size_t input_count = graph_.inputs.size();
+  std::vector<Place> places(tensor_bytes_.size());
+  std::size_t posted = 0;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const Binding& binding = i < input_count ? inputs[i] : outputs[i - input_count];
+    const std::size_t bytes = tensor_bytes_[i];
+    const bool goes_up = i < input_count && is_read_[i] && bytes > 0;
+    if (binding.memory != nullptr) {
+      places[i] = place_of(*binding.memory);
+    } else if (goes_up && bytes <= Inbox::largest_input && posted + Inbox::room_for(bytes) <= Inbox::capacity) {
+      posted += Inbox::room_for(bytes);
+    } else {
+      staged.resize(places.size());
+      staged[i] = heap_->allocate(bytes);
+      if (goes_up) staged[i]->upload(binding.host, bytes);
+      places[i] = place_of(*staged[i]);
+    }
+  }
+  if (posted > 0) heap_->gpu.open_inbox(posted);
+  for (std::size_t i = 0; i < input_count; ++i) {
+    if (places[i].range.buffer != nullptr) continue;
+    places[i].range = heap_->gpu.post({static_cast<const std::byte*>(inputs[i].host), tensor_bytes_[i]});
+  }
+  return places;
+}
+
 void GpuExecutable::run(const Binding* inputs, const Binding* outputs) const {
   Gpu& gpu = heap_->gpu;
   const auto lock = gpu.lock();
   const std::size_t input_count = graph_.inputs.size();
-  Memories staged(tensor_bytes_.size());
-  std::vector<const GpuMemory*> tensors;
-  tensors.reserve(tensor_bytes_.size());
-  for (std::size_t i = 0; i < tensor_bytes_.size(); ++i) {
-    const Binding& binding = i < input_count ? inputs[i] : outputs[i - input_count];
-    if (binding.memory == nullptr) staged[i] = heap_->allocate(tensor_bytes_[i]);
-    if (staged[i] && i < input_count && is_read_[i]) staged[i]->upload(binding.host, tensor_bytes_[i]);
-    tensors.push_back(staged[i] ? staged[i].get() : memory_of(binding));
-  }
+  Memories staged;
+  const std::vector<Place> tensors = place_tensors(inputs, outputs, staged);
   const Program& program = program_for(tensors);
   Memories scratch;
   for (const std::size_t bytes : program.graph.scratch) scratch.push_back(heap_->allocate(bytes));
@@ -156,12 +164,15 @@ void GpuExecutable::run(const Binding* inputs, const Binding* outputs) const {
   const std::vector<WGPUBindGroup> groups = bind(program, tensors, scratch, fresh);
   encode(gpu.pass(), program, groups);
 
-  for (std::size_t i = input_count; i < tensors.size(); ++i) {
+  for (std::size_t i = input_count; i < staged.size(); ++i) {
     if (staged[i]) staged[i]->download(outputs[i - input_count].host, tensor_bytes_[i]);
   }
-  for (std::shared_ptr<GpuMemory>& memory : scratch) memory->hold_until_submit();
+  const std::size_t bytes = std::reduce(tensor_bytes_.begin(), tensor_bytes_.end());
+  if (bytes >= smallest_overlapped_run) {
+    for (std::shared_ptr<GpuMemory>& memory : scratch) memory->hold_until_submit();
+  }
   if (batches_) {
-    gpu.submit_if_due(groups.size(), std::reduce(tensor_bytes_.begin(), tensor_bytes_.end()));
+    gpu.submit_if_due(groups.size(), bytes);
   } else {
     gpu.submit();
   }
@@ -170,11 +181,8 @@ void GpuExecutable::run(const Binding* inputs, const Binding* outputs) const {
 void GpuExecutable::record(WGPUCommandEncoder encoder, const Binding* inputs, const Binding* outputs) const {
   const auto lock = heap_->gpu.lock();
   heap_->gpu.submit();  // Earlier runs come first.
-  std::vector<const GpuMemory*> tensors;
-  tensors.reserve(tensor_bytes_.size());
-  for (std::size_t i = 0; i < tensor_bytes_.size(); ++i) {
-    tensors.push_back(memory_of(i < graph_.inputs.size() ? inputs[i] : outputs[i - graph_.inputs.size()]));
-  }
+  Memories staged;
+  const std::vector<Place> tensors = place_tensors(inputs, outputs, staged);
   Program& program = program_for(tensors);
   // The pool could hand its memory to a tensor before the application submits.
   for (std::size_t slot = program.recording_scratch.size(); slot < program.graph.scratch.size(); ++slot) {

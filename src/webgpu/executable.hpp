@@ -26,6 +26,12 @@ class GpuExecutable : public Executable {
  private:
   using Memories = std::vector<std::shared_ptr<GpuMemory>>;
 
+  // Where one of a run's inputs or outputs is on the GPU.
+  struct Place {
+    BufferRange range;
+    bool is_applications;
+  };
+
   struct Program {
     Graph graph;
     std::vector<Dispatch> dispatches;
@@ -35,12 +41,15 @@ class GpuExecutable : public Executable {
     Memories recording_scratch;
   };
 
+  static Place place_of(const DeviceMemory& memory);
+  // The inputs' and then the outputs' places. Host tensors go to the inbox, or else to memory that `staged` gets.
+  std::vector<Place> place_tensors(const Binding* inputs, const Binding* outputs, Memories& staged) const;
   std::unique_ptr<Program> compile(bool loose) const;
   // The program that suits the inputs' and then the outputs' memory.
-  Program& program_for(std::span<const GpuMemory* const> tensors) const;
+  Program& program_for(std::span<const Place> tensors) const;
   // One bind group for each dispatch. `fresh` owns those that are not cached.
-  std::vector<WGPUBindGroup> bind(const Program& program, std::span<const GpuMemory* const> tensors,
-                                  const Memories& scratch, std::vector<Handle<WGPUBindGroup>>& fresh) const;
+  std::vector<WGPUBindGroup> bind(const Program& program, std::span<const Place> tensors, const Memories& scratch,
+                                  std::vector<Handle<WGPUBindGroup>>& fresh) const;
   static void encode(WGPUComputePassEncoder pass, const Program& program, const std::vector<WGPUBindGroup>& groups);
 
   std::shared_ptr<Heap> heap_;
@@ -55,8 +64,5 @@ class GpuExecutable : public Executable {
   std::unique_ptr<Program> tight_;
   mutable std::unique_ptr<Program> loose_;  // Compiled when first needed, under the Gpu's lock.
 };
-
-// The dispatches of a graph's primitives.
-std::vector<Dispatch> generate_dispatches(Graph& graph, const Target& target);
 
 }  // namespace opkiln::webgpu

@@ -11,7 +11,9 @@ class GpuBackend : public Backend {
 
   const DeviceInfo& info() const override { return info_; }
   // WebGPU's default 8 bindings, less the output and the error words.
-  Preferences preferences() const override { return {.longest_fused_row = longest_fused_row, .max_operands = 6}; }
+  Preferences preferences() const override {
+    return {.longest_fused_row = longest_fused_row, .longest_fused_column = longest_fused_column, .max_operands = 6};
+  }
   const std::shared_ptr<Heap>& heap() const { return heap_; }
 
   std::unique_ptr<Executable> compile(const Graph& graph) override;

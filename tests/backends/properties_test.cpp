@@ -169,12 +169,13 @@ TEST_P(Property, RowGroups) {
     Random random(any(0, 1000));
     const Tensor x = uniform(any_float(), any_shape(1, 3), -8, 8, random);
     RC_PRE(x.size() > 0);
-    const Operator softmax{"Softmax"};
+    const std::int64_t axis = any(0, 1) == 0 ? -1 : any(0, std::ssize(x.shape()) - 1);
+    const Operator softmax{"Softmax", {{"axis", axis}}};
     const Operator rms{"RMSNormalization", {{"epsilon", 0.5}}};
     const std::int64_t which = any(0, 2);
     if (which == 0) agrees(softmax, {x}, 32);
     if (which == 1) agrees(rms, {x, uniform(x.dtype(), {x.shape().back()}, -1, 1, random)}, 16);
-    if (which == 2) agrees({"ArgMax", {{"axis", -1}, {"select_last_index", any(0, 1)}}}, {x}, 0);
+    if (which == 2) agrees({"ArgMax", {{"axis", axis}, {"select_last_index", any(0, 1)}}}, {x}, 0);
   });
 }
 

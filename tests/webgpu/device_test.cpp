@@ -6,8 +6,10 @@
 namespace opkiln::testing {
 namespace {
 
+using ::testing::AnyOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::Not;
 using ::testing::StartsWith;
 
 std::vector<std::string> variants_for(const Device& device, const Operator& op,
@@ -58,6 +60,13 @@ TEST(WebGpu, BaselineHasTheDefaultLimits) {
   EXPECT_THAT(error_of([&] { baseline.empty(DType::uint8, {(1 << 28) + 1}); }), HasSubstr("limit of 268435456 bytes"));
 }
 
+TEST(WebGpu, BaselineShadersHaveNoSubgroupOperations) {
+  const Device baseline({.kind = DeviceKind::webgpu, .baseline = true});
+  const auto [variant, work, launch, shader] =
+      baseline.prepare({"Softmax"}, {TensorType{DType::float32, {4, 512}}}).explain().kernels.at(0);
+  EXPECT_THAT(shader, Not(AnyOf(HasSubstr("subgroupShuffle"), HasSubstr("@builtin(subgroup"))));
+}
+
 TEST(WebGpu, TransfersKeepEveryByteAtAnySize) {
   Random random(1);
   for (const std::int64_t size : {0, 1, 7, 4096, (1 << 19) + 3, (8 << 20) * 4 + 5}) {
@@ -76,6 +85,21 @@ TEST(WebGpu, QueuedRunsSeeTheirOwnInputs) {
     results.push_back(gpu().run({"Shrink", {{"bias", 1}}}, {gpu().upload(Tensor::of<int>({i + 2}, {1}))})[0]);
   }
   for (int i = 0; i < 100; ++i) EXPECT_EQ(results[i].to_host().values<int>()[0], i + 1);
+}
+
+// Enough to fill the inbox several times, with inputs that repeat, that change, and that are too large for it.
+TEST(WebGpu, QueuedRunsSeeTheirOwnHostInputs) {
+  for (const std::int64_t size : {1, 12001, 20000}) {
+    const Tensor host = Tensor::of(std::vector<int>(size), {size});
+    Tensor sum = gpu().upload(host);
+    int expected = 0;
+    for (int i = 0; i < 200; ++i) {
+      std::ranges::fill(host.values<int>(), i / 2 % 70);
+      sum = gpu().run({"Add"}, {sum, host})[0];
+      expected += i / 2 % 70;
+    }
+    EXPECT_TRUE(has_same_bits(sum, Tensor::of(std::vector<int>(size, expected), {size})));
+  }
 }
 
 }  // namespace

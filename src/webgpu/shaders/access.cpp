@@ -159,21 +159,22 @@ void store_exactly(Lines& lines, const Storage& storage, std::string_view vector
   lines.add(fmt::format("atomicOr({}, insertBits(0u, {}, {}, {}u));", word, elements[0], shift, bits));
 }
 
-Storage bind_output(Shader& shader, int buffer, DType dtype, Range elements, int width) {
-  Storage storage = shader.bind("outputs", buffer, dtype, {elements.first, elements.end - 1}, width, true);
+Storage bind_output(Shader& shader, const std::string& name, int buffer, DType dtype, Range elements, int width) {
+  Storage storage = shader.bind(name, buffer, dtype, {elements.first, elements.end - 1}, width, true);
   if (!shader.target().loose) return storage;
   const std::int64_t bytes = (elements.end - storage.first) * static_cast<std::int64_t>(size_of(dtype));
   shader.uniform("whole_words", bytes / 4);
   shader.uniform("last_bits", bytes % 4 * 8);
-  shader.declare(R"(// Leaves the bytes after the tensor as they are.
+  shader.declare(fill(R"(// Leaves the bytes after the tensor as they are.
 fn store_word(index: u32, word: u32) {
   if (index < u.whole_words) {
-    outputs[index] = word;
+    $name[index] = word;
   } else if ((index == u.whole_words) & (u.last_bits > 0u)) {
-    outputs[index] = insertBits(outputs[index], word, 0u, u.last_bits);
+    $name[index] = insertBits($name[index], word, 0u, u.last_bits);
   }
 }
-)");
+)",
+                      {{"name", storage.name}}));
   return storage;
 }
 

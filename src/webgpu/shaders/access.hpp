@@ -72,8 +72,8 @@ std::string load_element(Lines& lines, const std::string& name, const Storage& s
 // The raw elements from index `vector` * `width` on, in a binding that was bound with that width.
 Texts load_vector(Lines& lines, const std::string& name, const Storage& storage, std::string_view vector, int width);
 
-// Binds a range of a dense buffer as `outputs`, for store_vector.
-Storage bind_output(Shader& shader, int buffer, DType dtype, Range elements, int width);
+// Binds a range of a dense buffer for store_vector.
+Storage bind_output(Shader& shader, const std::string& name, int buffer, DType dtype, Range elements, int width);
 
 // Stores raw elements from index `vector` * their number on. Those past the range may be written too, into the
 // buffer's padding, unless the target is loose.

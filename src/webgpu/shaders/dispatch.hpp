@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <optional>
+#include <span>
 
 #include "graph/graph.hpp"
 
@@ -13,6 +15,8 @@ struct Target {
   // Whether pack2x16float and unpack2x16float keep subnormals, round to even and overflow to infinity. WGSL promises
   // none of these.
   bool exact_float16 = false;
+  // Whether the device has wgpu-native's subgroup operations. Without them, shaders are standard WGSL.
+  bool subgroups = false;
   // Whether a buffer may end right after its last word, or be both read and written. Otherwise each is separate and has
   // room up to a multiple of buffer_padding.
   bool loose = false;
@@ -55,20 +59,31 @@ struct Dispatch {
 // Variants: map.table, map.tiles, and map.vectors, map.ragged and map.elements, each with "+runs" if invocations take
 // several.
 void add_dispatches(const Map& map, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
+// Variant: map.bundle, for maps that do not depend on each other. Nothing if one needs a workgroup layout of its own.
+// It is for the caller to see that the bindings fit the device.
+std::optional<Dispatch> bundle_dispatch(std::span<const Map* const> maps, const Graph& graph, const Target& target);
 // Variants: reduce.vectors, reduce.rows and reduce.columns, each in parts if forced with "+parts" or
 // where it pays, and then followed by reduce.merge. Adds a scratch buffer to the graph for the parts' states.
 void add_dispatches(const Reduce& reduce, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
 // These three refuse a tensor that is larger than one binding, and may add scratch buffers.
 // Variants: scan.rows and scan.columns. Long lines take scan.totals first, and a scan of those.
 void add_dispatches(const Scan& scan, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
-// Variants: scatter.put, after scatter.clear and scatter.claim unless groups are small; or a sort and scatter.combine.
+// Variants: scatter.chains where a workgroup can own a group of rivals. Otherwise scatter.put, after scatter.clear and
+// scatter.claim unless groups are tiny; or a sort and scatter.combine. Forcing scatter.apart rules chains out.
 void add_dispatches(const Scatter& scatter, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
 // Stages: sort.select while few of many are kept, sort.ranks for short runs, and sort.merge.
 void add_dispatches(const Sort& sort, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
 
-// Variant: rows, with each row in the registers of up to a workgroup. Where that cannot be bound, the steps run apart.
+// Variants: rows, with each row in the registers of up to a workgroup, and rows.columns where they lie side by side.
+// Where that cannot be bound, the steps run apart.
 void add_dispatches(const RowGroup& group, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
 inline constexpr std::int64_t longest_fused_row = 8192;
+inline constexpr std::int64_t longest_fused_column = 256;
+
+// The dispatches of all of a graph's primitives. May add scratch buffers to it.
+std::vector<Dispatch> generate_dispatches(Graph& graph, const Target& target);
+// Refuses a count of elements that shaders cannot index.
+void check_countable(std::int64_t elements);
 
 // For a graph whose buffers 0 and 1 are the probe's input and output.
 std::vector<Dispatch> probe_dispatches(bool copies, std::int64_t bytes, const Target& target);

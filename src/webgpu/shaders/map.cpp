@@ -13,6 +13,12 @@ constexpr std::string_view plain_skeleton =
 constexpr std::string_view table_skeleton =
 #include "wgsl/map_table.wgsl.inc"
     ;
+constexpr std::string_view bundle_skeleton =
+#include "wgsl/map_bundle.wgsl.inc"
+    ;
+constexpr std::string_view piece_skeleton =
+#include "wgsl/map_piece.wgsl.inc"
+    ;
 constexpr std::string_view tiles_skeleton =
 #include "wgsl/map_tiles.wgsl.inc"
     ;
@@ -105,31 +111,27 @@ std::int64_t declare_tiles(Shader& shader, const Shape& shape, std::size_t axis,
   return element_count(std::span(shape).first(axis)) * between * ceil_div(across, 8) * ceil_div(shape[axis], 32);
 }
 
-void store_strided(Shader& shader, Lines& lines, const Map& map, Range range, Loader& loader, Loader::Run& run,
-                   const Texts& results) {
-  const Operand& to = map.destination;
-  const int width = static_cast<int>(results.size());
-  const Storage storage =
-      bind_destination(shader, "outputs", to.buffer, to.dtype, extent_of(map.elements, to, range), width);
-  const std::string offset = shader.uniform("output_start", to.offset - storage.first) +
-                             loader.indexer().terms(to, loader.coordinates(run, 0));
-  store_exactly(lines, storage, fmt::format("({}) / {}u", offset, width), results);
-}
+// The statements that compute a map's runs from `vector` on.
+struct Statements {
+  std::string loads;
+  std::string body;
+};
 
-Dispatch map_dispatch(const Map& map, const Target& target, Range range) {
+// What they declare has names that start with `name`. `written` is how much to bind of a buffer that the map does not
+// fill, if more than its own part.
+Statements statements_for(Shader& shader, const std::string& name, const Map& map, const Layout& layout, Range range,
+                          bool shares_runs, std::optional<Extent> written) {
   const Elements& elements = map.elements;
-  const Layout layout = layout_for(map, range.size() == elements.size(), target.forced_variant);
+  const Operand& to = map.destination;
   const int width = layout.width;
-  const std::int64_t vectors = ceil_div(range.size(), width);
-  const std::int64_t step = vector_step_for(map, layout, vectors, target.forced_variant);
-  Shader shader(target);
-  Loader loader(shader, "element", elements, range, width, layout.fit);
+  Loader loader(shader, name, elements, range, width, layout.fit);
+  const std::string end = shader.uniform(name + "_end", range.end);
 
   Lines loads;
   std::vector<Loader::Run> runs;
   std::vector<Texts> columns(elements.operands.size());
   Texts conditions;
-  for (int index = 0; index < (step < vectors ? shared_runs : 1); ++index) {
+  for (int index = 0; index < (shares_runs ? shared_runs : 1); ++index) {
     Loader::Run& run =
         runs.emplace_back(Loader::Run{loads, fmt::format("run{}", index),
                                       index == 0 ? "vector" : fmt::format("vector + {}u * u.vector_step", index)});
@@ -139,42 +141,54 @@ Dispatch map_dispatch(const Map& map, const Target& target, Range range) {
                         std::back_inserter(columns[k]));
     }
     for (int i = 0; i < width; ++i)
-      conditions.push_back(fmt::format("({}) * {}u + {}u < u.end_position", run.vector, width, i));
+      conditions.push_back(fmt::format("({}) * {}u + {}u < {}", run.vector, width, i, end));
   }
 
   Lines body;
   Texts results;
   for (int i = 0; layout.table && i < width; ++i)
     results.push_back(body.let(fmt::format("y{}", i), fmt::format("look_up({})", columns[0][i])));
-  if (!layout.table) results = apply_tape(shader, body, "element", elements, columns, conditions);
+  if (!layout.table) results = apply_tape(shader, body, name, elements, columns, conditions);
 
   if (map.fills_densely()) {
-    const Storage output = bind_output(shader, map.destination.buffer, map.destination.dtype, range, width);
-    const std::string start = shader.uniform("output_start", output.first / width);
+    const Storage output = bind_output(shader, name + "_output", to.buffer, to.dtype, range, width);
+    const std::string start = shader.uniform(name + "_output_start", output.first / width);
     for (std::size_t index = 0; index < runs.size(); ++index) {
       if (index > 0) body.add(fmt::format("if (!({})) {{\n  return;\n}}", conditions[index * width]));
       store_vector(body, shader, output, fmt::format("{} - {}", runs[index].vector, start),
                    Texts(results.begin() + index * width, results.begin() + (index + 1) * width));
     }
   } else {
-    store_strided(shader, body, map, range, loader, runs[0], results);
+    const Storage output = bind_destination(shader, name + "_output", to.buffer, to.dtype,
+                                            written.value_or(extent_of(elements, to, range)), width);
+    const std::string offset = shader.uniform(name + "_output_start", to.offset - output.first) +
+                               loader.indexer().terms(to, loader.coordinates(runs[0], 0));
+    store_exactly(body, output, fmt::format("({}) / {}u", offset, width), results);
   }
+  return {loads.text(), body.text()};
+}
 
+Dispatch map_dispatch(const Map& map, const Target& target, Range range) {
+  const Elements& elements = map.elements;
+  const Layout layout = layout_for(map, range.size() == elements.size(), target.forced_variant);
+  const int width = layout.width;
+  const std::int64_t vectors = ceil_div(range.size(), width);
+  const std::int64_t step = vector_step_for(map, layout, vectors, target.forced_variant);
+  Shader shader(target);
+  const auto [loads, body] = statements_for(shader, "element", map, layout, range, step < vectors, std::nullopt);
   shader.uniform("first_vector", range.first / width);
   shader.uniform("vector_step", step);
-  shader.uniform("end_position", range.end);
   const std::int64_t groups = layout.tiled_axis ? declare_tiles(shader, elements.shape, *layout.tiled_axis, width)
                                                 : ceil_div(step, workgroup_size);
   const std::string_view name = layout.table ? "table"
                                 : layout.tiled_axis
                                     ? "tiles"
                                     : std::array{"vectors", "ragged", "elements"}[static_cast<int>(layout.fit)];
-  return std::move(shader).finish(fmt::format("map.{}{}", name, runs.size() > 1 ? "+runs" : ""),
+  return std::move(shader).finish(fmt::format("map.{}{}", name, step < vectors ? "+runs" : ""),
                                   layout.table        ? table_skeleton
                                   : layout.tiled_axis ? tiles_skeleton
                                                       : plain_skeleton,
-                                  {{"width", std::to_string(width)}, {"loads", loads.text()}, {"body", body.text()}},
-                                  groups);
+                                  {{"width", std::to_string(width)}, {"loads", loads}, {"body", body}}, groups);
 }
 
 // The operand or destination that needs the largest binding for a range, and its bytes.
@@ -211,6 +225,30 @@ Map slice_of(Map map, std::size_t axis, std::int64_t start, std::int64_t count) 
 }
 
 }  // namespace
+
+std::optional<Dispatch> bundle_dispatch(std::span<const Map* const> maps, const Graph& graph, const Target& target) {
+  Shader shader(target);
+  std::string pieces;
+  std::int64_t groups = 0;
+  for (std::size_t k = 0; k < maps.size(); ++k) {
+    const Map& map = *maps[k];
+    const Range all{0, map.elements.size()};
+    const Layout layout = layout_for(map, true, target.forced_variant);
+    if (layout.table || layout.tiled_axis) return std::nullopt;
+    // Maps that fill a buffer between them have to share one binding of it.
+    const Extent whole{
+        0, static_cast<std::int64_t>(graph.buffers[map.destination.buffer].bytes / size_of(map.destination.dtype)) - 1};
+    const std::string name = fmt::format("piece{}", k);
+    const std::int64_t vectors = ceil_div(all.size(), layout.width);
+    const auto [loads, body] = statements_for(shader, name, map, layout, all, false, whole);
+    pieces += fill(piece_skeleton, {{"groups", shader.uniform(name + "_groups", ceil_div(vectors, workgroup_size))},
+                                    {"vectors", shader.uniform(name + "_vectors", vectors)},
+                                    {"loads", loads},
+                                    {"body", body}});
+    groups += ceil_div(vectors, workgroup_size);
+  }
+  return std::move(shader).finish("map.bundle", bundle_skeleton, {{"pieces", pieces}}, groups);
+}
 
 void add_dispatches(const Map& map, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches) {
   const Shape& shape = map.elements.shape;

@@ -1,5 +1,3 @@
-#include <bit>
-
 #include "core/error.hpp"
 #include "webgpu/shaders/access.hpp"
 #include "webgpu/shaders/library.hpp"
@@ -65,7 +63,6 @@ class ReduceShader {
 
   Dispatch build() && {
     shader_.uniform("parameter", reduce_.fold.parameter, stage_.lane());
-    shader_.uniform("lane_bits", std::countr_zero(static_cast<unsigned>(layout_.lanes)));
     shader_.uniform("length", layout_.length);
     shader_.uniform("band", layout_.band);
     shader_.uniform("parts_in_band", layout_.parts_in_band());
@@ -74,22 +71,25 @@ class ReduceShader {
     shader_.uniform("parts_here", parts_.size());
     shader_.uniform("first_output", outputs_.first);
     shader_.uniform("end_output", outputs_.end);
-    shader_.declare(stage_.fold.text);
+    const Teams teams = layout_.teams();
+    declare_fold(shader_, teams, stage_.fold);
     stage_.reads_states() ? read_states() : read_elements();
     const std::string store = stage_.writes_states() ? write_states() : write_results();
-    const bool columns = layout_.variant == Variant::columns;
+    const std::string entry(entry_point(shader_.target()));
     return std::move(shader_).finish(std::string(layout_.name()), skeleton,
                                      {{"result_type", std::string(raw_type(reduce_.epilogue.dtype()))},
                                       {"bounds", bounds_.text()},
-                                      {"unroll", fmt::format("{}u", layout_.unroll())},
+                                      {"unroll", literal(layout_.unroll())},
                                       {"unrolled_steps", loads_.text() + adds_.text()},
                                       {"one_step", one_step_},
-
-                                      {"slot", columns ? "local & ((1u << slot_bits) - 1u)" : "local >> u.lane_bits"},
-                                      {"lane", columns ? "local >> slot_bits" : "local & ((1u << u.lane_bits) - 1u)"},
-                                      {"lane_step", columns ? "(distance << slot_bits)" : "distance"},
-                                      {"store", store}},
-                                     ceil_div(outputs_.size() * layout_.lanes, workgroup_size) * parts_.size());
+                                      {"lanes", literal(teams.lanes)},
+                                      {"slots", literal(teams.slots())},
+                                      {"slot", teams.slot()},
+                                      {"lane", teams.lane()},
+                                      {"in_parts", fmt::to_string(stage_.writes_states())},
+                                      {"store", store},
+                                      {"entry_point", entry}},
+                                     teams.groups_for(outputs_.size()) * parts_.size());
   }
 
  private:
@@ -146,7 +146,7 @@ class ReduceShader {
       const std::string start = shader_.uniform(fmt::format("x{}_start", i), operand.offset - inputs[i].first);
       const std::string row = bounds_.let(fmt::format("row{}", i), start + kept.terms(operand, place));
       if (!changes) unchanging[i] = load_element(bounds_, fmt::format("x{}", i), inputs[i], row);
-      if (!changes || width == 1) continue;
+      if (!changes || width == 1 || !operand.is_plain()) continue;
       bounds_.let("low", row + " + begin");
       masked = !has_aligned_rows(operand, width) || layout_.length % width != 0;
     }
@@ -161,10 +161,14 @@ class ReduceShader {
       for (std::size_t i = 0; i < inputs.size(); ++i) {
         if (!unchanging[i].empty()) continue;
         const std::string name = fmt::format("x{}_{}", i, k);
-        const Texts loaded =
-            width > 1 ? load_vector(loads_, name, inputs[i], step, width)
-                      : Texts{load_element(loads_, name, inputs[i],
-                                           fmt::format("row{}{}", i, folded.terms(elements.operands[i], along)))};
+        const Operand& operand = elements.operands[i];
+        const bool as_vector = width > 1 && operand.is_plain();
+        Texts loaded = as_vector ? load_vector(loads_, name, inputs[i], step, width) : Texts();
+        for (int j = 0; !as_vector && j < width; ++j) {
+          const Texts at = width == 1 ? along : Texts{fmt::format("({} * {}u + {}u + begin - low)", step, width, j)};
+          loaded.push_back(load_element(loads_, fmt::format("{}_{}", name, j), inputs[i],
+                                        fmt::format("row{}{}", i, folded.terms(operand, at))));
+        }
         for (int j = 0; j < width; ++j) arguments[j][i] = loaded[j];
       }
       Texts statements;
@@ -179,7 +183,8 @@ class ReduceShader {
   }
 
   std::string write_states() {
-    const Storage storage = bind_output(shader_, stage_.states, stage_.lane(), stage_.states_of(outputs_), 1);
+    const Storage storage =
+        bind_output(shader_, "outputs", stage_.states, stage_.lane(), stage_.states_of(outputs_), 1);
     Lines lines;
     lines.add("if ((lane != 0u) | (output >= u.end_output)) {\n  return;\n}");
     for (int i = 0; i < stage_.fold.parts; ++i) {
@@ -192,7 +197,7 @@ class ReduceShader {
   std::string write_results() {
     const DType dtype = reduce_.epilogue.dtype();
     const int in_word = static_cast<int>(std::max<std::size_t>(4 / size_of(dtype), 1));
-    const Storage storage = bind_output(shader_, reduce_.output, dtype, outputs_, in_word);
+    const Storage storage = bind_output(shader_, "outputs", reduce_.output, dtype, outputs_, in_word);
     declare_tape(shader_, "epilogue", reduce_.epilogue);
     const std::string result = fmt::format("epilogue({})", to_raw("fold_finish(state)", stage_.lane()));
     const std::string start = shader_.uniform("output_start", storage.first);
@@ -205,7 +210,7 @@ class ReduceShader {
     lines.add("// Results that share a word meet in workgroup memory.");
     lines.add(fmt::format("if (lane == 0u) {{\n  results[slot] = {};\n}}\nworkgroupBarrier();", result));
     lines.let("first", fmt::format("local * {}u", in_word));
-    lines.add("if ((first >= (1u << slot_bits)) | (group_output + first >= u.end_output)) {\n  return;\n}");
+    lines.add("if ((first >= slots) | (group_output + first >= u.end_output)) {\n  return;\n}");
     Texts neighbours;
     for (int i = 0; i < in_word; ++i) neighbours.push_back(fmt::format("results[first + {}u]", i));
     store_vector(lines, shader_, storage, fmt::format("(group_output + first - {}) / {}u", start, in_word), neighbours);

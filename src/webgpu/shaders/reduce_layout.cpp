@@ -11,6 +11,9 @@ using Variant = ReduceLayout::Variant;
 
 // Enough to fill the largest GPUs once.
 constexpr std::int64_t wanted_groups = 1024;
+// With this many groups and no more steps than this, a second dispatch costs an H100 more than it saves.
+constexpr std::int64_t enough_groups = 64;
+constexpr std::int64_t brief_steps = 64;
 // The steps that an invocation should take before it joins the tree, so that the tree is a small part of its work.
 constexpr std::int64_t wanted_steps = 12;
 // The most elements that an invocation adds up one after another. It bounds the rounding error.
@@ -20,14 +23,17 @@ std::int64_t power_of_two_within(std::int64_t limit) {
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(limit, 1))));
 }
 
-// Whether one operand runs densely along a single folded axis, and the others do not change along it.
+// Whether one operand runs densely along a single folded axis, and the others are coordinates or do not change along
+// it.
 bool has_vectors(const Reduce& reduce) {
   const Elements& elements = reduce.elements;
-  const auto count = [&](std::int64_t stride) {
-    return std::ranges::count(elements.operands, stride, [](const Operand& operand) { return operand.strides.back(); });
-  };
-  return std::ranges::all_of(elements.operands, &Operand::is_plain) && std::ssize(elements.shape) == reduce.kept + 1 &&
-         count(1) == 1 && count(0) + 1 == std::ssize(elements.operands);
+  int moving = 0;
+  for (const Operand& operand : elements.operands) {
+    if (operand.buffer == counting_buffer) continue;
+    if (operand.bounds || (operand.strides.back() != 0 && operand.strides.back() != 1)) return false;
+    moving += operand.strides.back() == 1 ? 1 : 0;
+  }
+  return moving == 1 && std::ssize(elements.shape) == reduce.kept + 1;
 }
 
 Variant variant_for(const Reduce& reduce, std::string_view forced) {
@@ -61,11 +67,19 @@ std::string_view ReduceLayout::name() const {
   return std::array{"reduce.vectors", "reduce.rows", "reduce.columns", "reduce.merge"}[static_cast<int>(variant)];
 }
 
+Teams ReduceLayout::teams() const { return {lanes, variant == Variant::columns}; }
+
+// On an H100, 8 loads were up to 15% slower than 4, and for 16-bit types 2 were faster still.
+int ReduceLayout::unroll() const {
+  const std::int64_t steps = ceil_div(part_length, std::int64_t{lanes} * width);
+  return static_cast<int>(std::clamp<std::int64_t>(steps, 1, width > 4 ? 2 : 4));
+}
+
 ReduceLayout layout_for(const Reduce& reduce, std::string_view forced_variant) {
   const Variant variant = variant_for(reduce, forced_variant);
   int width = 1;
   for (const Operand& operand : reduce.elements.operands) {
-    if (variant == Variant::vectors && operand.strides.back() == 1)
+    if (variant == Variant::vectors && operand.is_plain() && operand.strides.back() == 1)
       width = static_cast<int>(16 / size_of(operand.dtype));
   }
   const std::int64_t length = reduce.length();
@@ -73,8 +87,9 @@ ReduceLayout layout_for(const Reduce& reduce, std::string_view forced_variant) {
   const int lanes = lanes_for(reduce, variant, steps, true);
   const std::int64_t groups = ceil_div(reduce.outputs() * lanes, workgroup_size);
   // A second dispatch is worth its cost when there are few groups and each has much to do.
-  std::int64_t parts = std::max(ceil_div(length, lanes * longest_chain),
-                                std::min(wanted_groups / groups, steps / (lanes * wanted_steps * 2 / 3)));
+  const bool is_brief = groups >= enough_groups && steps <= lanes * brief_steps;
+  const std::int64_t paying = is_brief ? 1 : std::min(wanted_groups / groups, steps / (lanes * wanted_steps * 2 / 3));
+  std::int64_t parts = std::max(ceil_div(length, lanes * longest_chain), paying);
   if (forced_variant.ends_with("+parts")) parts = std::max<std::int64_t>(parts, 3);
   if (parts <= 1) return {variant, width, lanes, length, steps * width};
   const int part_lanes = lanes_for(reduce, variant, steps, false);

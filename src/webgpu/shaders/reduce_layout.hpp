@@ -1,7 +1,7 @@
 // How a reduction is divided among invocations and workgroups.
 #pragma once
 
-#include "webgpu/shaders/dispatch.hpp"
+#include "webgpu/shaders/teams.hpp"
 
 namespace opkiln::webgpu {
 
@@ -25,8 +25,9 @@ struct ReduceLayout {
   std::int64_t start_of(std::int64_t part) const {
     return part / parts_in_band() * band + part % parts_in_band() * part_length;
   }
-  // Loads that an invocation has in flight at once. On an H100, 8 gains up to 7% where there are that many.
-  int unroll() const { return part_length > 4 * lanes * width ? 8 : 4; }
+  Teams teams() const;
+  // Loads that an invocation has in flight at once.
+  int unroll() const;
   std::string_view name() const;
 };
 

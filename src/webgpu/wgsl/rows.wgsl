@@ -1,12 +1,10 @@
-// Each row is held in the registers of 2^u.lane_bits invocations, from its first step to its last.
-@compute @workgroup_size(256)
-fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) local: u32) {
-  let index = group.y * u.groups_across + group.x;
-  if (index >= u.groups) {
-    return;
-  }
-  let lanes = 1u << u.lane_bits;
-  let lane = local & (lanes - 1u);
-  let row = u.first_row + (index << (8u - u.lane_bits)) + (local >> u.lane_bits);
+// Each row is held in the registers of a team of $lanes invocations, from its first step to its last.
+fn work(index: u32, local: u32) {
+  let lane = $lane;
+  let row = u.first_row + index * $slots + $slot;
+  // Teams past the end do the last row again, and store nothing.
+  let held_row = min(row, u.end_row - 1u);
   $body
 }
+
+$entry_point

@@ -1,0 +1,9 @@
+if (index < $groups) {
+  let vector = index * 256u + local;
+  if (vector < $vectors) {
+    $loads
+    $body
+  }
+  return;
+}
+index -= $groups;
