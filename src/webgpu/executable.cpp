@@ -11,7 +11,7 @@ namespace {
 
 // Fresh scratch lets a run start before the last has ended, which saves up to 3 µs on an H100. Shorter runs lose more
 // than that to the host's work on so many buffers.
-constexpr std::size_t smallest_overlapped_run = std::size_t{32} << 20;
+constexpr std::size_t smallest_overlapped_run = std::size_t{64} << 20;
 
 }  // namespace
 

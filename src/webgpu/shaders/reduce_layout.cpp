@@ -12,7 +12,7 @@ using Variant = ReduceLayout::Variant;
 // Enough to fill the largest GPUs once.
 constexpr std::int64_t wanted_groups = 1024;
 // With this many groups and no more steps than this, a second dispatch costs an H100 more than it saves.
-constexpr std::int64_t enough_groups = 64;
+constexpr std::int64_t enough_groups = 256;
 constexpr std::int64_t brief_steps = 64;
 // The steps that an invocation should take before it joins the tree, so that the tree is a small part of its work.
 constexpr std::int64_t wanted_steps = 12;
@@ -69,9 +69,11 @@ std::string_view ReduceLayout::name() const {
 
 Teams ReduceLayout::teams() const { return {lanes, variant == Variant::columns}; }
 
-// On an H100, 8 loads were up to 15% slower than 4, and for 16-bit types 2 were faster still.
+// On an H100, 8 loads were up to 15% slower than 4, and for 16-bit types 2 were faster still. But a team that takes
+// less than a cache line in a step needs all 8, or loses up to a quarter on tensors that are not in cache.
 int ReduceLayout::unroll() const {
   const std::int64_t steps = ceil_div(part_length, std::int64_t{lanes} * width);
+  if (variant == Variant::vectors && lanes < 8 && steps > 4) return 8;
   return static_cast<int>(std::clamp<std::int64_t>(steps, 1, width > 4 ? 2 : 4));
 }
 
