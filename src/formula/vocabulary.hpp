@@ -106,6 +106,16 @@ V at_least(V x, double floor) {
   }
 }
 
+// As patch, where the other way is not rare. A GPU then branches, and does not compute everything twice.
+template <class V, class Other>
+V branch(typename V::Mask wanted, V usual, const Other& other) {
+  if constexpr (requires { V::branch(wanted, usual, other); }) {
+    return V::branch(wanted, usual, other);
+  } else {
+    return patch(wanted, usual, other);
+  }
+}
+
 // c0 + c1 x + c2 x^2 + ...
 template <class V, class... Higher>
 V polynomial(V x, double c0, Higher... higher) {
