@@ -47,6 +47,31 @@ Expr interpolated(Builder& builder, const Value& x, int axis, const Taps& taps) 
   return sum;
 }
 
+// The weighted sum of each output's taps along several axes, with no pass through memory between them.
+Expr interpolated_at_once(Builder& builder, const Value& x, const Shape& shape, const Axes& axes,
+                          const std::vector<Taps>& taps) {
+  const DType lane = x.dtype == DType::float64 ? x.dtype : DType::float32;
+  using Sampler = std::function<Expr(std::vector<Expr>)>;
+  Sampler sample = [&](const std::vector<Expr>& at) { return element_at(x, at); };
+  for (const int axis : axes) {
+    // Loading at a computed tap makes each table one operand, and not one for each tap.
+    const Shape by_tap = {taps[axis].count, shape[axis]};
+    const Value indices = builder.reshape(table_of(builder, taps[axis].indices, index_type(x.shape[axis])), by_tap);
+    const Value weights = builder.reshape(table_of(builder, taps[axis].weights, lane), by_tap);
+    sample = [=](std::vector<Expr> at) {
+      std::optional<Expr> sum;
+      for (std::int64_t t = 0; t < by_tap[0]; ++t) {
+        const std::vector<Expr> entry = {Expr(Number(t), DType::int32), coordinate(shape, axis)};
+        at[axis] = element_at(indices, entry);
+        const Expr term = element_at(weights, entry) * sample(at);
+        sum = sum ? *sum + term : term;
+      }
+      return *sum;
+    };
+  }
+  return sample(coordinates(shape));
+}
+
 // Resamples at once all the axes along which outputs are plain copies.
 Expr copied(Builder& builder, Value x, const std::vector<ResizedAxis>& axes, const std::vector<Taps>& taps) {
   std::vector<Expr> at = coordinates(x.shape);
@@ -82,9 +107,14 @@ Value resized(Builder& builder, const Value& x, const Resampling& how, const std
   std::erase_if(passes, [&](int axis) { return taps[axis].is_copy; });
   std::ranges::sort(passes, {}, [&](int axis) { return shape[axis] < x.shape[axis] ? axis : 2 * x.rank() - axis; });
   Expr result = copied(builder, x, axes, taps);
-  for (const int axis : passes) {
-    const bool is_stored = result.node().arguments.empty();
-    result = interpolated(builder, is_stored ? result.node().value : builder.map(result), axis, taps[axis]);
+  const auto stored = [&] { return result.node().arguments.empty() ? result.node().value : builder.map(result); };
+  // A GPU saves a dispatch and a pass, unless outputs so outnumber inputs that they would share much of the work.
+  const bool at_once = !builder.preferences().cheap_primitives && passes.size() == 2 &&
+                       taps[passes[0]].count * taps[passes[1]].count <= 4 && element_count(shape) <= x.size();
+  if (at_once) {
+    result = interpolated_at_once(builder, stored(), shape, passes, taps);
+  } else {
+    for (const int axis : passes) result = interpolated(builder, stored(), axis, taps[axis]);
   }
   if (!passes.empty() && !is_float(x.dtype)) result = formula_of("round", {result});
   result = result.to(x.dtype);
