@@ -1,3 +1,4 @@
+#include "bench/flops.hpp"
 #include "bench/measure.hpp"
 #include "check/json_output.hpp"
 #include "commands.hpp"
@@ -14,6 +15,7 @@ std::vector<Tensor> inputs_of(const Job& job) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (job.types[i] && !inputs[i])
       inputs[i] = bench::random_tensor(*job.types[i], is_float(job.types[i]->dtype) ? 0.1 : 1, 4, i);
+    if (job.constants.contains(i)) inputs[i] = inputs[i].as_constant();
   }
   return inputs;
 }
@@ -34,6 +36,7 @@ Json measure(const Device& device, const Work& work, const bench::Method& method
                  {"seconds", seconds},
                  {"bytes", traffic.bytes()},
                  {"bytes_per_second", static_cast<double>(traffic.bytes()) / seconds}};
+  if (const double flops = bench::flops_of(job.op, plan); flops > 0) result["flops_per_second"] = flops / seconds;
   if (device.info().kind == DeviceKind::reference) return result;
   result["limit"] = traffic.probe() == Probe::copy ? "copy" : "read";
   result["limit_bytes_per_second"] = bench::limit_rate(device, traffic, method);
@@ -49,6 +52,8 @@ void print(const Json& result) {
     fmt::print(", {:.0f}% of the {} rate of {:.1f} GB/s", 100 * rate / limit, result["limit"].get<std::string>(),
                limit / 1e9);
   }
+  if (result.contains("flops_per_second"))
+    fmt::print(", {:.1f} GFLOP/s", result["flops_per_second"].get<double>() / 1e9);
   fmt::print("\n");
 }
 

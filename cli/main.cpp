@@ -42,6 +42,7 @@ void add_work_options(CLI::App& command, WorkOptions& options) {
   add_repeated(command, "--shape", options.shapes, "SHAPE",
                "One for each input: 32x256x56x56, scalar, or - to leave the input out");
   add_repeated(command, "--dtype", options.dtypes, "TYPE", "One for all inputs, or one for each (default: float32)");
+  add_repeated(command, "--constant", options.constants, "INPUT", "An input, such as W, that is a weight to pack once");
   add_operator_options(command, options.op);
   add_case_options(command, options.default_op, options.filter);
 }

@@ -6,6 +6,7 @@
 #include "check/case_file.hpp"
 #include "check/field.hpp"
 #include "check/report.hpp"
+#include "check/tensor_names.hpp"
 #include "core/error.hpp"
 #include "core/shape.hpp"
 #include "io/file.hpp"
@@ -95,6 +96,12 @@ Job operator_job(const WorkOptions& options) {
     job.types.back() = TensorType{dtype, parse_shape(options.shapes[i])};
   }
   job.values.resize(job.types.size());
+  for (const std::string& name : options.constants) {
+    const std::optional<std::size_t> position = check::formal_position(inputs, name);
+    require(position && *position < job.types.size() && job.types[*position],
+            "--constant {}: {} is given no input of that name", name, job.op.name);
+    job.constants.insert(*position);
+  }
   return job;
 }
 
@@ -115,7 +122,7 @@ Job model_job(const WorkOptions& options) {
   Job job{model.op};
   for (const std::string& name : model.inputs) {
     job.types.push_back(name.empty() ? std::nullopt : std::optional(types[name]));
-    job.values.push_back(model.initializers[name]);
+    if (job.values.emplace_back(model.initializers[name])) job.constants.insert(job.values.size() - 1);
   }
   return job;
 }
@@ -171,8 +178,9 @@ std::vector<Work> read_work(const WorkOptions& options) {
   const bool is_file = extension == ".json" || extension == ".onnx";
   require(is_file || options.work.find('/') == std::string::npos,
           "{}: is not an operator, a .json case file or an .onnx model", options.work);
-  require(!is_file || (options.dtypes.empty() && options.op.attributes.empty() && options.op.opset == 0),
-          "--dtype, --attr and --opset apply to an operator, but {} is a file", options.work);
+  require(!is_file || (options.dtypes.empty() && options.op.attributes.empty() && options.op.opset == 0 &&
+                       options.constants.empty()),
+          "--constant, --dtype, --attr and --opset apply to an operator, but {} is a file", options.work);
   if (extension == ".json") return case_work(options);
   require(options.filter.empty() && options.default_op.empty(), "--filter and --op apply only to a case file");
   return {{options.work, [job = is_file ? model_job(options) : operator_job(options)] { return job; }}};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,10 +25,11 @@ Operator operator_from(const std::string& name, const OperatorOptions& options);
 struct WorkOptions {
   std::string work;
   OperatorOptions op;
-  std::vector<std::string> shapes;  // "32x256x56x56", one for each input.
-  std::vector<std::string> dtypes;  // None for float32, one for all inputs, or one for each.
-  std::string default_op;           // For a case file that names no operator.
-  std::string filter;               // Part of the names of the cases to take.
+  std::vector<std::string> shapes;     // "32x256x56x56", one for each input.
+  std::vector<std::string> dtypes;     // None for float32, one for all inputs, or one for each.
+  std::vector<std::string> constants;  // The formal names of the inputs that are weights.
+  std::string default_op;              // For a case file that names no operator.
+  std::string filter;                  // Part of the names of the cases to take.
 };
 
 // One operator call.
@@ -35,6 +37,7 @@ struct Job {
   Operator op;
   std::vector<std::optional<TensorType>> types;  // By position; none for an input that is left out.
   std::vector<Tensor> values;                    // Likewise; none unless a case or an initializer gives the elements.
+  std::set<std::size_t> constants = {};          // The positions of the weights, which kernels may pack once.
 };
 
 struct Work {

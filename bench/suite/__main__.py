@@ -26,13 +26,15 @@ MODES = {"cpu": ["--device", "cpu"], "resident": ["--device", "webgpu"], "host":
 BATCH = 16
 
 
-def agrees(got: Sequence[Array], expected: Sequence[Array]) -> bool:
+def agrees(op: str, got: Sequence[Array], expected: Sequence[Array]) -> bool:
     """Loose enough for the peer's own rounding: the tests, not this, hold opkiln to its error bounds."""
 
     def close(one: Array, other: Array) -> bool:
-        tolerance = {"float16": 2e-2, "float32": 2e-3}.get(str(one.dtype), 0)
+        relative = {"float16": 2e-2, "float32": 2e-3}.get(str(one.dtype), 0)
+        # A requantised sum that is half way between two codes can go to either.
+        absolute = 1 if op.startswith("QLinear") else relative
         return one.shape == other.shape and (
-            np.array_equal(one, other) or np.allclose(one, other, rtol=tolerance, atol=tolerance, equal_nan=True)
+            np.array_equal(one, other) or np.allclose(one, other, rtol=relative, atol=absolute, equal_nan=True)
         )
 
     return all(close(one, other) for one, other in zip(got, expected, strict=True))
@@ -57,7 +59,7 @@ def measure(
             ort = peer.time_resident(seconds) if mode == "resident" else peer.time_from_host(session, seconds)
         oracle = peer.session(webgpu=False) if mode != "cpu" else session
         expected = oracle.run(None, peer.feeds) if oracle else ours.results(row, arrays, opkiln.device("reference"))
-        if not agrees(outputs, expected):
+        if not agrees(row.op, outputs, expected):
             wrong.append(row.name)
         del session, oracle
         times.append((python, ort, None if mode == "host" else peer.time_torch(mode == "resident", seconds)))
@@ -67,7 +69,8 @@ def measure(
     for row, (python, ort, torch) in zip(rows, times, strict=True):
         timed = cpp[row.name]
         share = timed["bytes_per_second"] / timed["limit_bytes_per_second"]
-        results.append(report.Result(row.name, row.family, timed["seconds"], python, share, ort, torch))
+        flops = timed.get("flops_per_second")
+        results.append(report.Result(row.name, row.family, timed["seconds"], python, share, ort, torch, flops))
     return results
 
 

@@ -23,9 +23,12 @@ def call_of(row: Row, inputs: Sequence[Any], device: opkiln.Device) -> Callable[
     return partial(getattr(opkiln.ops, row.op), *inputs, **row.attributes, **options)
 
 
-def results(row: Row, arrays: Sequence[Array | None], device: opkiln.Device) -> list[Array]:
-    returned = call_of(row, arrays, device)()
+def listed(returned: Any) -> list[Any]:
     return list(returned) if isinstance(returned, tuple) else [returned]
+
+
+def results(row: Row, arrays: Sequence[Array | None], device: opkiln.Device) -> list[Array]:
+    return listed(call_of(row, arrays, device)())
 
 
 def time_python(
@@ -33,11 +36,18 @@ def time_python(
 ) -> float:
     """An ordinary call, with its output from the pool."""
     inputs = [
-        opkiln.tensor(array, device=device) if resident and isinstance(given, Random) else array
+        opkiln.tensor(array, device=device, constant=given.constant)
+        if isinstance(given, Random) and (resident or given.constant)
+        else array
         for given, array in zip(row.inputs, arrays, strict=True)
     ]
     call = call_of(row, inputs, device)
-    return seconds_per_queued_call(call, seconds, device.synchronize) if resident else seconds_per_call(call, seconds)
+    if resident:
+        return seconds_per_queued_call(call, seconds, device.synchronize)
+    if device.kind != "cpu" and any(isinstance(given, opkiln.Tensor) for given in inputs):
+        # Weights on a GPU keep the results there.
+        return seconds_per_call(lambda: [result.numpy() for result in listed(call())], seconds)
+    return seconds_per_call(call, seconds)
 
 
 def case_of(row: Row, outputs: Sequence[Array]) -> dict[str, Any]:

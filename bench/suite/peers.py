@@ -32,7 +32,7 @@ class Peer:
         self.row, self.arrays, self.threads = row, arrays, threads
         self.names = ["" if array is None else f"x{i}" for i, array in enumerate(arrays)]
         given = [
-            (name, array, isinstance(kind, Random))
+            (name, array, isinstance(kind, Random) and not kind.constant)
             for name, array, kind in zip(self.names, arrays, row.inputs, strict=True)
         ]
         self.feeds = {name: array for name, array, varies in given if varies and array is not None}
@@ -143,7 +143,11 @@ class Peer:
         if cuda and (self.row.op == "NonZero" or not torch.cuda.is_available()):
             return None
         torch.set_num_threads(self.threads)
-        tensors = [torch.from_numpy(array).to("cuda" if cuda else "cpu") for array in self.feeds.values()]
+        tensors = [
+            torch.from_numpy(array).to("cuda" if cuda else "cpu")
+            for array, given in zip(self.arrays, self.row.inputs, strict=True)
+            if isinstance(given, Random)
+        ]
         call = functools.partial(self.row.torch, torch, *tensors)
         with torch.inference_mode():
             if not cuda:

@@ -24,6 +24,7 @@ class Result:
     share: float
     ort: float | None
     torch: float | None
+    flops: float | None = None  # In a second of C++, for products.
 
     def ratio(self, interface: str) -> float:
         return math.inf if self.ort is None else float(self.ort / getattr(self, interface))
@@ -68,6 +69,10 @@ def details(results: Sequence[Result]) -> str:
         ]
         for r in sorted(results, key=lambda result: (result.worst, result.share))
     ]
+    if any(r.flops for r in results):
+        header.append("GFLOP/s")
+        rates = {r.name: f"{r.flops / 1e9:.0f}" if r.flops else "" for r in results}
+        lines = [[*line, rates[line[0]]] for line in lines]
     return table(header, lines)
 
 

@@ -18,12 +18,13 @@ PERIOD = 16381
 
 @dataclass(frozen=True)
 class Random:
-    """An input of uniform random values."""
+    """An input of uniform random values. A constant one is a weight, which a runtime may pack ahead."""
 
     shape: tuple[int, ...]
     dtype: str = "float32"
     low: float = -4
     high: float = 4
+    constant: bool = False
 
     def period(self, position: int) -> Array:
         values = np.random.default_rng(position).uniform(self.low, self.high, min(math.prod(self.shape), PERIOD))
@@ -69,6 +70,8 @@ class Row:
                 values = given.period(i) if isinstance(given, Random) else given.ravel()
                 data = {"kind": "cycle", "values": (values + 0).tolist()}
                 inputs[name] = {"dtype": str(given.dtype), "shape": given.shape, "data": data}
+                if isinstance(given, Random) and given.constant:
+                    inputs[name]["constant"] = True
         return {
             "name": self.name,
             "op": self.op,

@@ -178,6 +178,7 @@ class Call {
     output.result = nb::borrow(given);
     Operand& memory = output.memory = memory_of(given);
     if (!memory) wrong_type("out must hold arrays or tensors, not {}", class_of(given));
+    require(memory.derived_forms() == nullptr, "{}: out is a constant tensor", function_.name);
     const auto check_type = [&](const auto& shape) {
       require(memory.dtype() == type.dtype && std::ranges::equal(shape, type.shape),
               "{}: output {} is {}{}, but out has {}{}", function_.name, index, type.dtype, type.shape, memory.dtype(),

@@ -18,10 +18,11 @@ struct Operand {
   const Tensor* on_gpu() const { return tensor != nullptr && tensor->on_gpu ? &tensor->on_gpu : nullptr; }
   explicit operator bool() const { return array.is_valid() || tensor != nullptr; }
 
+  DerivedForms* derived_forms() const { return tensor != nullptr ? tensor->constant.derived_forms() : nullptr; }
   DType dtype() const { return array.is_valid() ? dtype_of_array(array) : on_gpu()->dtype(); }
   Binding binding() const {
-    return array.is_valid() ? Binding{PyArray_DATA(raw(array)), nullptr, nullptr}
-                            : Binding{nullptr, on_gpu()->device_memory(), nullptr};
+    return array.is_valid() ? Binding{PyArray_DATA(raw(array)), nullptr, derived_forms()}
+                            : Binding{nullptr, on_gpu()->device_memory(), derived_forms()};
   }
 };
 

@@ -17,17 +17,29 @@ PyObject* tensor_class = nullptr;
 // A tensor's own array is never handed out or taken over, since its holder could reshape it in place.
 nb::object plain_view(nb::handle array) { return owned(PyArray_View(raw(array), nullptr, &PyArray_Type)); }
 
-TensorObject make_tensor(nb::handle data, nb::handle device) {
+// A private copy. NumPy refuses to make an array writable whose memory it does not own.
+TensorObject constant_on_host(nb::handle device, nb::handle array) {
+  const Tensor constant = tensor_of(array).copy().as_constant();
+  nb::object view = array_sharing(constant);
+  PyArray_CLEARFLAGS(raw(view), NPY_ARRAY_WRITEABLE);
+  return {.device = nb::borrow(device), .array = std::move(view), .constant = constant};
+}
+
+TensorObject make_tensor(nb::handle data, nb::handle device, bool constant) {
   const TensorObject* const source = as_tensor(data);
   const nb::handle target = !device.is_none()   ? resolve_device(device)
                             : source != nullptr ? nb::handle(source->device)
                                                 : shared_device(DeviceKind::cpu);
-  if (source != nullptr && source->device.is(target)) return *source;
+  if (source != nullptr && source->device.is(target) && (source->constant || !constant)) return *source;
+  constant |= source != nullptr && source->constant;
   const nb::object array = to_array(data, "data");
-  if (!device_object(target).is_gpu) return {.device = nb::borrow(target), .array = plain_view(array)};
+  if (!device_object(target).is_gpu) {
+    return constant ? constant_on_host(target, array) : TensorObject{nb::borrow(target), plain_view(array)};
+  }
   const Tensor view = tensor_of(array);
   const Device& gpu = device_object(target).device;
-  return {.device = nb::borrow(target), .on_gpu = without_gil([&] { return gpu.upload(view); })};
+  const Tensor uploaded = without_gil([&] { return gpu.upload(constant ? view.as_constant() : view); });
+  return {.device = nb::borrow(target), .on_gpu = uploaded, .constant = constant ? uploaded : Tensor()};
 }
 
 nb::object shape_of_tensor(const TensorObject& self) {
@@ -75,6 +87,7 @@ void define_tensor(nb::module_& module) {
   tensor_class = type.ptr();
   type.def_prop_ro("shape", shape_of_tensor)
       .def_prop_ro("dtype", dtype_of_tensor)
+      .def_prop_ro("constant", [](const TensorObject& self) { return static_cast<bool>(self.constant); })
       .def_ro("device", &TensorObject::device)
       .def("numpy", to_numpy, "Shares a host tensor's memory. For one on a GPU, waits for its values and copies them.")
       .def("__array__", as_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
@@ -87,9 +100,10 @@ void define_tensor(nb::module_& module) {
         return nb::str("<opkiln.Tensor {}{} on {}>")
             .format(dtype_of_tensor(self), nb::list(shape_of_tensor(self)), self.device.attr("kind"));
       });
-  module.def("tensor", make_tensor, "data"_a, "device"_a = nb::none(),
+  module.def("tensor", make_tensor, "data"_a, "device"_a = nb::none(), nb::kw_only(), "constant"_a = false,
              "A Tensor with these elements, on `device`, else on their own device, else on the CPU.\n\n"
-             "Memory that is already there is shared. Python floats become float32, and integers int64.");
+             "Memory that is already there is shared. Python floats become float32, and integers int64.\n\n"
+             "A constant tensor is a private, read-only copy, which operators pack only once as weights.");
 }
 
 }  // namespace opkiln::python

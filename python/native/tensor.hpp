@@ -11,6 +11,8 @@ struct TensorObject {
   nb::object device;
   nb::object array = {};
   Tensor on_gpu = {};
+  Tensor constant =
+      {};  // A handle to the same elements if they are constant, which keeps what kernels derive from them.
 };
 
 // Null unless the object is an opkiln.Tensor.

@@ -78,7 +78,9 @@ double seconds_per_run(const Device& device, const Plan& plan, const std::vector
         copy.inputs.push_back(input);
         continue;
       }
-      copy.inputs.push_back(home.upload(on_gpu || &copy == copies.data() ? input : input.copy()));
+      // Weights stay on the device however the rest travels.
+      const Tensor own = on_gpu || &copy == copies.data() ? input : input.copy();
+      copy.inputs.push_back(input.derived_forms() != nullptr ? device.upload(own.as_constant()) : home.upload(own));
     }
     for (const TensorType& type : plan.output_types()) copy.outputs.push_back(home.empty(type.dtype, type.shape));
   }

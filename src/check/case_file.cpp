@@ -129,7 +129,7 @@ std::vector<Operand> read_operands(const Schema& schema, Side side, const Field&
   for (std::size_t i = 0; i < names.size(); ++i) {
     const Field field = members.at(names[i]);
     if (side == Side::inputs) {
-      field.warn_of_other_keys({"dtype", "shape", "data"}, warnings);
+      field.warn_of_other_keys({"dtype", "shape", "data", "constant"}, warnings);
     } else {
       field.warn_of_other_keys({"dtype", "shape", "data", "tolerance", "relTolerance", "allowNaN"}, warnings);
     }
@@ -189,7 +189,9 @@ Case read_case(const Field& field, const Operator& defaults, Warnings& warnings)
   test.op.outputs = static_cast<int>(outputs.back().position + 1);
   for (const Operand& input : inputs) {
     test.inputs.resize(input.position);
-    test.inputs.push_back({input.name, input.spec.make(input.position)});
+    const Tensor tensor = input.spec.make(input.position);
+    const std::optional<Field> constant = input.field.find("constant");
+    test.inputs.push_back({input.name, constant && constant->flag() ? tensor.as_constant() : tensor});
   }
   apply_conventions(schema, field, test);
   return test;

@@ -5,32 +5,18 @@
 #include "core/error.hpp"
 #include "graph/builder.hpp"
 #include "graph/indexing.hpp"
+#include "graph/matrices.hpp"
 
 namespace opkiln {
 namespace {
 
 constexpr int window_rank = 3;
 
-Expr as_it_is(const Expr& total) { return total; }
-
 DType sum_type(DType factor) { return size_of(factor) == 1 ? DType::int32 : lane_of(factor); }
 
 bool suits_product(const Side& a, const Side& b) {
   const DType lane = sum_type(a.value.dtype);
   return lane == sum_type(b.value.dtype) && (is_float(lane) || (size_of(a.value.dtype) | size_of(b.value.dtype)) == 1);
-}
-
-Shape leading(const Shape& shape, int dropped) { return {shape.begin(), shape.end() - dropped}; }
-
-Shape joined(Shape first, const Shape& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Value transposed(const Value& matrices) {
-  Axes order = axes_from(0, matrices.rank());
-  std::swap(order.back(), order[order.size() - 2]);
-  return matrices.permuted(order);
 }
 
 Value with_batch(const Value& matrices, const Shape& batch) {
@@ -180,18 +166,22 @@ Value Builder::slide(const std::string& fold, const Value& x, const Window& wind
   return reshape(reduce({fold}, taps, axes_from(2 + window.rank(), 2 + 2 * window.rank()), as_it_is), shape);
 }
 
-Value Builder::attention_weights(const Value& q, const Value& k, const Scoring& scoring) {
-  Value scores = map(Expr(multiply(q, transposed(k))) * scoring.scale);
-  const int axis = scores.rank() - 1;
-  if (scoring.adjust || scoring.diagonal) {
-    Expr adjusted = scoring.adjust ? scoring.adjust(scores).to(scores.dtype) : Expr(scores);
-    if (scoring.diagonal) {
-      const Expr hidden = formula_of(
-          "less", {Expr(coordinate(scores.shape, axis - 1)) + *scoring.diagonal, coordinate(scores.shape, axis)});
-      adjusted = formula_of("where", {hidden.to(scores.dtype), -INFINITY, adjusted});
-    }
-    scores = map(adjusted);
+Value attention_scores(Builder& builder, const Value& q, const Value& k, const Scoring& scoring) {
+  Value scores = builder.map(Expr(builder.multiply(q, transposed(k))) * scoring.scale);
+  if (!scoring.adjust && !scoring.diagonal) return scores;
+  Expr adjusted = scoring.adjust ? scoring.adjust(scores).to(scores.dtype) : Expr(scores);
+  if (scoring.diagonal) {
+    const int axis = scores.rank() - 1;
+    const Expr hidden = formula_of(
+        "less", {Expr(coordinate(scores.shape, axis - 1)) + *scoring.diagonal, coordinate(scores.shape, axis)});
+    adjusted = formula_of("where", {hidden.to(scores.dtype), -INFINITY, adjusted});
   }
+  return builder.map(adjusted);
+}
+
+Value Builder::attention_weights(const Value& q, const Value& k, const Scoring& scoring) {
+  const Value scores = attention_scores(*this, q, k, scoring);
+  const int axis = scores.rank() - 1;
   // A finite top makes every weight of a fully masked row 0.
   const Value top = reduce({"any_maximum"}, scores, {axis}, [&](const Expr& largest) {
     return formula_of("maximum", {largest, -largest_finite(scores.dtype)});

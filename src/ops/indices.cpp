@@ -14,6 +14,12 @@ Value as_bits(const Value& value) {
                                          : DType::int64);
 }
 
+Value table_of(Builder& builder, std::span<const double> numbers, DType dtype) {
+  const Tensor tensor = Tensor::empty(dtype, {std::ssize(numbers)});
+  for (std::int64_t i = 0; i < tensor.size(); ++i) store_element(dtype, tensor.data(), i, numbers[i]);
+  return builder.constant(tensor);
+}
+
 Value along(Value line, int axis, int rank) {
   for (int i = axis + 1; i < rank; ++i) line = line.unsqueezed(line.rank());
   return line;

@@ -15,6 +15,9 @@ Value as_bits(const Value& value);
 // The slices of `data` along an axis that one-dimensional `indices` name. Nothing is checked.
 Expr take(const Value& data, int axis, const Value& indices);
 
+// Numbers as a constant list of this type.
+Value table_of(Builder& builder, std::span<const double> numbers, DType dtype);
+
 // A one-dimensional value as a view that runs along one axis of a shape of this rank.
 Value along(Value line, int axis, int rank);
 

@@ -60,13 +60,14 @@ Value index_of_extreme(Builder& builder, const Value& x, int axis, Extreme which
   });
 }
 
-Value lp_norm(Builder& builder, const Value& x, const Axes& axes, double p, DType dtype) {
+Value lp_norm(Builder& builder, const Expr& x, const Axes& axes, double p, DType dtype) {
   require(std::isfinite(p) && p != 0, "p is {}, but must be finite and not zero", p);
   const auto narrow = [&](const Expr& norm) { return norm.to(dtype); };
-  if (length_over(x.shape, axes) == 1) return builder.map(narrow(formula_of("abs", {x})));
-  if (p == 1) return builder.reduce({"sum_of_magnitudes", 0, Subnormals{reaches_subnormals(x.dtype)}}, x, axes, narrow);
+  if (length_over(x.shape(), axes) == 1) return builder.map(narrow(formula_of("abs", {x})));
+  if (p == 1)
+    return builder.reduce({"sum_of_magnitudes", 0, Subnormals{reaches_subnormals(x.dtype())}}, x, axes, narrow);
   if (p != 2) return builder.reduce({"power_norm", p}, x, axes, narrow);
-  if (x.dtype != DType::float16) return builder.reduce({"euclidean_norm"}, x, axes, narrow);
+  if (x.dtype() != DType::float16) return builder.reduce({"euclidean_norm"}, x, axes, narrow);
   // Squares of float16 are far inside float32's range.
   return builder.reduce({"sum_of_squares"}, x, axes,
                         [&](const Expr& sum) { return narrow(formula_of("sqrt", {sum})); });

@@ -12,7 +12,7 @@ std::int64_t length_over(const Shape& shape, const Axes& axes);
 Value mean(Builder& builder, const Value& x, const Axes& axes, DType dtype);
 
 // (sum of |x|^p)^(1/p). Neither overflows nor underflows when the result is representable.
-Value lp_norm(Builder& builder, const Value& x, const Axes& axes, double p, DType dtype);
+Value lp_norm(Builder& builder, const Expr& x, const Axes& axes, double p, DType dtype);
 
 // 1 / sqrt(mean of x^2 + epsilon) in x's lane type, for an x that is made of elements of `source`.
 Value inverse_deviation(Builder& builder, const Expr& x, DType source, const Axes& axes, double epsilon);

@@ -10,12 +10,6 @@ namespace {
 // With more taps than this, an axis is a reduction and not one formula.
 constexpr std::int64_t most_taps_to_unroll = 4;
 
-Value table_of(Builder& builder, std::span<const double> numbers, DType dtype) {
-  const Tensor tensor = Tensor::empty(dtype, {std::ssize(numbers)});
-  for (std::int64_t i = 0; i < tensor.size(); ++i) store_element(dtype, tensor.data(), i, numbers[i]);
-  return builder.constant(tensor);
-}
-
 // The weighted sum of each output's taps along one axis.
 Expr interpolated(Builder& builder, const Value& x, int axis, const Taps& taps) {
   const DType lane = x.dtype == DType::float64 ? x.dtype : DType::float32;

@@ -1,4 +1,5 @@
 #include <array>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/host_memory.hpp"
@@ -76,11 +77,12 @@ Tensor Device::empty(DType dtype, Shape shape) const {
 Tensor Device::upload(const Tensor& tensor) const {
   Backend& backend = *state_->backend;
   if (!tensor || (tensor.on_host() ? !backend.has_memory() : backend.owns(*tensor.device_memory()))) return tensor;
-  Tensor host = tensor.to_host();
-  if (!backend.has_memory()) return host;
-  Tensor result = empty(host.dtype(), host.shape());
-  result.device_memory()->upload(host.data(), host.bytes());
-  return result;
+  Tensor result = tensor.to_host();
+  if (backend.has_memory()) {
+    const Tensor host = std::exchange(result, empty(tensor.dtype(), tensor.shape()));
+    result.device_memory()->upload(host.data(), host.bytes());
+  }
+  return tensor.derived_forms() != nullptr ? result.as_constant() : result;
 }
 
 void Device::synchronize() const { state_->backend->synchronize(); }
