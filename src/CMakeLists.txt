@@ -1,6 +1,6 @@
 # libopkiln. Every .cpp file in these folders belongs to it.
 file(GLOB sources CONFIGURE_DEPENDS
-  core/*.cpp graph/*.cpp ops/*.cpp cpu/*.cpp webgpu/*.cpp webgpu/shaders/*.cpp reference/*.cpp runtime/*.cpp io/*.cpp)
+  core/*.cpp graph/*.cpp ops/*.cpp cpu/*.cpp cpu/products/*.cpp webgpu/*.cpp webgpu/shaders/*.cpp reference/*.cpp runtime/*.cpp io/*.cpp)
 add_library(opkiln SHARED ${sources})
 add_library(opkiln::opkiln ALIAS opkiln)
 target_compile_features(opkiln PUBLIC cxx_std_20)

@@ -17,6 +17,7 @@ class KernelSequence : public Executable {
  public:
   KernelSequence(Graph graph, Machine machine) : graph_(std::move(graph)) {
     machine.buffers = graph_.buffers;
+    machine.constants = graph_.constants;
     for (std::span<const Primitive> rest = graph_.primitives; !rest.empty(); rest = rest.subspan(work_.back().size())) {
       const auto work = work_.emplace_back(rest.first(std::max<std::size_t>(count_pieces(rest, machine), 1)));
       kernels_.push_back(work.size() > 1
@@ -44,7 +45,7 @@ class KernelSequence : public Executable {
       if (buffer.role == Buffer::Role::scratch && buffer.index >= 0) address = scratch + slot_offsets_[buffer.index];
       addresses[i++] = static_cast<std::byte*>(address);
     }
-    for (const auto& kernel : kernels_) kernel->run(addresses.data());
+    for (const auto& kernel : kernels_) kernel->run(addresses.data(), inputs);
   }
 
   std::vector<Explanation::Kernel> explain() const override {
@@ -112,13 +113,9 @@ class CpuBackend : public Backend {
         machine_{kernels_for(target), threads_, variant_} {}
 
   const DeviceInfo& info() const override { return info_; }
-  Preferences preferences() const override {
-    return {.cheap_primitives = true, .longest_fused_row = longest_fused_row};
-  }
+  Preferences preferences() const override { return cpu::preferences; }
 
-  std::unique_ptr<Executable> compile(const Graph& graph) override {
-    return std::make_unique<KernelSequence>(graph, machine_);
-  }
+  std::unique_ptr<Executable> compile(const Graph& graph) override { return cpu::compile(graph, machine_); }
 
   std::unique_ptr<Executable> compile_probe(Probe probe, const Graph& graph) override {
     return std::make_unique<MemoryProbe>(probe, graph.buffers[0].bytes, machine_);
@@ -132,6 +129,10 @@ class CpuBackend : public Backend {
 };
 
 }  // namespace
+
+std::unique_ptr<Executable> compile(Graph graph, const Machine& machine) {
+  return std::make_unique<KernelSequence>(std::move(graph), machine);
+}
 
 std::shared_ptr<Backend> make_backend(const DeviceOptions& options) {
   require(options.threads >= 0 && options.threads <= max_threads, "threads is {}, but must be from 0 to {}",

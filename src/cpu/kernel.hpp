@@ -1,10 +1,9 @@
 // A primitive compiled for the CPU.
 #pragma once
 
-#include "core/error.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/program.hpp"
-#include "opkiln/plan.hpp"
+#include "graph/backend.hpp"
 
 namespace opkiln::cpu {
 
@@ -13,13 +12,15 @@ struct Machine {
   ThreadPool& threads;
   std::string_view forced_variant;
   std::span<const Buffer> buffers = {};  // Of the graph.
+  std::span<const Tensor> constants = {};
 };
 
 class Kernel {
  public:
   virtual ~Kernel() = default;
 
-  virtual void run(Addresses addresses) const = 0;
+  // The run's inputs tell which of them are constant.
+  virtual void run(Addresses addresses, const Binding* inputs) const = 0;
 
   // Without the work, which the caller knows.
   virtual Explanation::Kernel explain() const = 0;
@@ -58,14 +59,24 @@ std::unique_ptr<Kernel> compile(const Scatter& scatter, const Machine& machine);
 std::unique_ptr<Kernel> compile(const Sort& sort, const Machine& machine);
 // Variant: rows.
 std::unique_ptr<Kernel> compile(const RowGroup& group, const Machine& machine);
+// Variants: product.packed, product.in_place, product.dot and product.windows, each with +parts for a split depth, and
+// product.winograd2 and product.winograd4.
+std::unique_ptr<Kernel> compile(const Product& product, const Machine& machine);
+// Variant: sliding.
+std::unique_ptr<Kernel> compile(const Sliding& sliding, const Machine& machine);
+// Variants: attention.packed, and attention.dot for a few queries.
+std::unique_ptr<Kernel> compile(const Attention& attention, const Machine& machine);
 
-template <class Other>
-std::unique_ptr<Kernel> compile(const Other& /*other*/, const Machine& /*machine*/) {
-  unsupported("the CPU asks for no such primitive");
-}
+std::unique_ptr<Executable> compile(Graph graph, const Machine& machine);
 
 // A row of float32 and its exponentials then fit in any L2 cache.
 inline constexpr std::int64_t longest_fused_row = 65536;
+
+inline constexpr Preferences preferences{.cheap_primitives = true,
+                                         .longest_fused_row = longest_fused_row,
+                                         .has_product = true,
+                                         .has_sliding = true,
+                                         .has_attention = true};
 
 // The least work to hand to another thread, in elements times passes over them: about a microsecond's worth.
 inline constexpr std::int64_t thread_grain = 16384;

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "core/error.hpp"
+#include "cpu/products/kernels.hpp"
 #include "opkiln/device.hpp"
 
 namespace opkiln {
@@ -21,8 +22,21 @@ void add_kernels(KernelTable& table);
 namespace avx512 {
 void add_kernels(KernelTable& table);
 }
+namespace vnni {
+void add_byte_tiles(ProductKernels& kernels);
+}
 
 namespace {
+
+#if defined(__x86_64__)
+void add_avx512_kernels(KernelTable& table) {
+  avx512::add_kernels(table);
+  if ((hwy::SupportedTargets() & HWY_AVX3_DL) == 0) return;
+  static ProductKernels products = *table.products;
+  vnni::add_byte_tiles(products);
+  table.products = &products;
+}
+#endif
 
 template <void (*Add)(KernelTable&)>
 const KernelTable& table_of() {
@@ -42,7 +56,7 @@ struct Target {
 
 constexpr Target targets[] = {
 #if defined(__x86_64__)
-    {"avx512", HWY_AVX3, table_of<avx512::add_kernels>},
+    {"avx512", HWY_AVX3, table_of<add_avx512_kernels>},
     {"avx2", HWY_AVX2, table_of<avx2::add_kernels>},
 #endif
 #if defined(__aarch64__)

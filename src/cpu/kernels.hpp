@@ -129,6 +129,8 @@ using IndexCheck = bool (*)(const void* indices, std::size_t count, std::int64_t
 // prefetch as many rows again.
 using TransposeFunction = void (*)(const Rows& rows, void* out, std::ptrdiff_t out_row_stride, bool prefetches);
 
+struct ProductKernels;
+
 // Collects a target's kernels. Its functions are compiled for the baseline, so no target has to instantiate a
 // container.
 class KernelTable {
@@ -155,6 +157,7 @@ class KernelTable {
   DisplacedLoad load_displaced_words = nullptr;
   IndexCheck index_checks[3] = {};  // From int32 to int32, from int64 to int32 and from int64 to int64.
   void (*finish_streaming)() = nullptr;
+  const ProductKernels* products = nullptr;
   // Reads a multiple of 256 bytes and returns a checksum.
   std::uint32_t (*read)(const void* in, std::size_t bytes) = nullptr;
 

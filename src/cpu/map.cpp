@@ -34,7 +34,7 @@ class MapKernel : public DivisibleKernel {
         grain_(ceil_div(thread_grain / block, std::max(program_.passes(), 1))),
         stream_(stream && can_stream(map)) {}
 
-  void run(Addresses addresses) const override {
+  void run(Addresses addresses, const Binding* /*inputs*/) const override {
     const std::int64_t shift = shift_of(addresses);
     machine_.threads.run(ceil_div(size_ + shift, block), grain_, [&](std::int64_t first_block, std::int64_t end_block) {
       run_part(addresses, std::max<std::int64_t>(first_block * block - shift, 0),

@@ -25,7 +25,7 @@ class PiecesKernel : public Kernel {
     slices_ = ceil_div(total, slice_for_each_piece * std::min<std::int64_t>(std::ssize(maps), 8));
   }
 
-  void run(Addresses addresses) const override {
+  void run(Addresses addresses, const Binding* /*inputs*/) const override {
     machine_.threads.run(slices_, 1, [&](std::int64_t slice, std::int64_t end) {
       for (; slice < end; ++slice) {
         for (const Piece& piece : pieces_) {

@@ -131,7 +131,7 @@ class ReduceKernel : public DivisibleKernel {
     arrays_ = 2 + StateArrays::arrays_for(ceil_div(length_, unit));
   }
 
-  void run(Addresses addresses) const override {
+  void run(Addresses addresses, const Binding* /*inputs*/) const override {
     const StateArrays saved{fold_, states_.lane_bytes, states_.parameter, static_cast<std::size_t>(tile_)};
     const std::shared_ptr<void> memory = parts_ > 1 ? allocate_host(saved.bytes(tiles_ * parts_)) : nullptr;
     auto* const partials = static_cast<std::byte*>(memory.get());

@@ -68,7 +68,7 @@ class RowsKernel : public Kernel {
       output_ = {last->destination.buffer, 0, size_of(last->destination.dtype)};
   }
 
-  void run(Addresses addresses) const override {
+  void run(Addresses addresses, const Binding* /*inputs*/) const override {
     machine_.threads.run(ceil_div(rows_, tile_), grain_, [&](std::int64_t first_tile, std::int64_t end_tile) {
       thread_local Workspace local_memory;
       std::byte* const memory = local_memory.get(local_bytes_);

@@ -39,7 +39,7 @@ class ScanKernel : public Kernel {
     in_parts_ = adds_ && parts_ > 1 && (machine.forced_variant == "scan.parts" || 2 * outer_ * strips_ < threads);
   }
 
-  void run(Addresses addresses) const override {
+  void run(Addresses addresses, const Binding* /*inputs*/) const override {
     T* const out = reinterpret_cast<T*>(addresses[output_]);
     if (in_parts_) return run_in_parts(addresses, out);
     threads_.run(outer_ * strips_, grain(length_), [&](std::int64_t begin, std::int64_t end) {

@@ -79,7 +79,7 @@ class ScatterKernel : public Kernel {
     if (machine.forced_variant == "scatter.bands") bands_ = 3;
   }
 
-  void run(Addresses addresses) const override {
+  void run(Addresses addresses, const Binding* /*inputs*/) const override {
     const std::int64_t places = scatter_.output_rows;
     if (bands_ > 0) {
       return threads_.run(bands_, 1, [&](std::int64_t begin, std::int64_t end) {

@@ -159,7 +159,7 @@ class SortKernel : public Kernel {
     grain_ = ceil_div(thread_grain, part_ + 64 * std::min(kept_, part_));
   }
 
-  void run(Addresses addresses) const override {
+  void run(Addresses addresses, const Binding* /*inputs*/) const override {
     auto* const out = reinterpret_cast<std::int32_t*>(addresses[output_]);
     const std::int64_t room = Select::room(part_, kept_);
     // A thread keeps its workspace, so large lists come from the pool.

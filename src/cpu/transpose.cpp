@@ -31,7 +31,7 @@ class TransposeKernel : public Kernel {
         stream_(should_stream({{&map}}, machine) && tile_columns_ * size_ >= 256),
         transpose_(machine.kernels.transposes[std::countr_zero(size_of(to_.dtype))]) {}
 
-  void run(Addresses addresses) const override {
+  void run(Addresses addresses, const Binding* /*inputs*/) const override {
     machine_.threads.run(tiles_, grain_, [&](std::int64_t tile, std::int64_t end) {
       std::byte* const staging = stream_ ? thread_workspace(tile_rows_ * tile_columns_ * size_) : nullptr;
       for (; tile < end; ++tile) {

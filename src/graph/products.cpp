@@ -32,6 +32,24 @@ Expr centred(const Side& side, DType lane, const View& view) {
   return side.zero ? elements - view(side.zero->broadcast_to(side.value.shape)) : elements;
 }
 
+// A single column of sums lies in memory as a single row does, and kernels then need only the one kind of vector.
+void transpose(Product& product) {
+  std::swap(product.a, product.b);
+  std::swap(product.rows, product.columns);
+  for (Shape* strides : {&product.a.operand.strides, &product.b.operand.strides})
+    std::swap(strides->back(), (*strides)[strides->size() - 2]);
+}
+
+// Whether there is one window, which is the whole input.
+bool covers_input(const Window& window) {
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    if (window.output[axis] != 1 || window.pads[axis] != 0 || window.kernel[axis] != window.input[axis] ||
+        (window.dilations[axis] != 1 && window.kernel[axis] > 1))
+      return false;
+  }
+  return true;
+}
+
 // Drops the batch's axes of size 1, and makes its last ones rows while b is the same along them.
 void simplify(Product& product) {
   std::vector<Shape*> of_a = {&product.a.operand.strides};
@@ -88,6 +106,7 @@ Value Builder::add_product(Side a, Side b, const Shape& batch, std::optional<Win
                   {}};
   Value sums = empty(sum_type(a.value.dtype), joined(batch, {rows, columns}));
   product.sums = {sums.buffer, sums.dtype};
+  if (columns == 1 && rows > 1 && !product.window) transpose(product);
   simplify(product);
   graph_.primitives.emplace_back(std::move(product));
   return sums;
@@ -129,6 +148,8 @@ Value Builder::convolve(const Side& x, const Side& w, const Window& window) {
   const std::optional<Value> zero = x.zero ? x.zero->reshaped({}) : std::nullopt;
   const Shape planes = {batch, groups, channels, element_count(window.input)};
   if (window.is_pointwise()) return reshape(multiply(matrix, {reshape(x.value, planes), zero}), shape);
+  if (covers_input(window))
+    return reshape(multiply(matrix, {reshape(x.value, {batch, groups, channels * window.taps(), 1}), zero}), shape);
   if (preferences_.has_product && suits_product(w, x) && window.rank() <= window_rank) {
     const Side images(in_rows(reshape(x.value, planes)), zero);
     return reshape(add_product(matrix, images, {batch, groups}, window.with_rank(window_rank)), shape);
@@ -149,7 +170,8 @@ Value Builder::slide(const std::string& fold, const Value& x, const Window& wind
   const DType lane = lane_of(x.dtype);
   const Shape shape = joined({x.shape[0], x.shape[1]}, window.output);
   if (element_count(shape) == 0) return empty(lane, shape);
-  if (preferences_.has_sliding && lane == DType::float32 && window.rank() <= window_rank && x.size() > 0) {
+  if (preferences_.has_sliding && lane == DType::float32 && window.rank() <= window_rank && x.size() > 0 &&
+      !covers_input(window)) {
     Sliding sliding{x.shape[0], x.shape[1], operand_of(dense(x)), window.with_rank(window_rank), fold, {}, {}};
     if (weights) sliding.weights = operand_of(dense(*weights));
     Value sums = empty(lane, shape);

@@ -17,19 +17,37 @@ std::vector<Configuration> targets() {
   return all;
 }
 
+namespace {
+
+Configuration forcing(DeviceKind kind, const std::string& variant) {
+  std::string name = std::string(name_of(kind)) + "_" + variant;
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return {name, {.kind = kind, .variant = variant}};
+}
+
+Configuration small_bindings() { return {"webgpu_split", {.kind = DeviceKind::webgpu, .binding_limit = 32768}}; }
+
+}  // namespace
+
 std::vector<Configuration> variants() {
   std::vector<Configuration> all = targets();
-  const auto add = [&](DeviceKind kind, const std::string& variant) {
-    std::string name = std::string(name_of(kind)) + "_" + variant;
-    std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-    all.push_back({name, {.kind = kind, .variant = variant}});
-  };
-  for (const char* variant : {"map.streaming", "reduce.rows", "reduce.columns"}) add(DeviceKind::cpu, variant);
+  for (const char* variant : {"map.streaming", "reduce.rows", "reduce.columns"})
+    all.push_back(forcing(DeviceKind::cpu, variant));
   for (const char* variant : {"map.vectors", "map.vectors+runs", "map.ragged+runs", "map.elements+runs", "map.table",
                               "reduce.vectors+parts", "reduce.rows", "reduce.columns", "reduce.columns+parts"}) {
-    add(DeviceKind::webgpu, variant);
+    all.push_back(forcing(DeviceKind::webgpu, variant));
   }
-  all.push_back({"webgpu_split", {.kind = DeviceKind::webgpu, .binding_limit = 32768}});
+  all.push_back(small_bindings());
+  return all;
+}
+
+std::vector<Configuration> product_variants() {
+  std::vector<Configuration> all = targets();
+  for (const char* variant : {"product.packed", "product.packed+parts", "product.in_place+parts", "product.dot+parts",
+                              "product.winograd2", "product.winograd4", "attention.packed", "attention.dot"}) {
+    all.push_back(forcing(DeviceKind::cpu, variant));
+  }
+  all.push_back(small_bindings());
   return all;
 }
 

@@ -21,6 +21,9 @@ std::vector<Configuration> targets();
 // Those, and each kernel variant forced, and WebGPU with bindings so small that most tensors are split.
 std::vector<Configuration> variants();
 
+// The targets, and each variant of products, windows and attention, and WebGPU with small bindings.
+std::vector<Configuration> product_variants();
+
 const Device& reference();
 const Device& gpu();
 

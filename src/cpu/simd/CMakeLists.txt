@@ -7,14 +7,16 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND targets avx2 avx512)
   set(avx2_flags -march=haswell -maes -mtune=generic)
   set(avx512_flags -march=skylake-avx512 -mtune=generic)
+  set(vnni_flags -march=icelake-client -mtune=generic)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 # GCC then interleaves independent chains, which the CPU's own scheduler is too small to do for long formulas.
 set_source_files_properties(folds_computing.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
-foreach(target IN LISTS targets)
-  add_library(opkiln_${target} OBJECT ${sources})
+
+function(add_simd_objects target)
+  add_library(opkiln_${target} OBJECT ${ARGN})
   target_include_directories(opkiln_${target} PRIVATE ../.. ${PROJECT_SOURCE_DIR}/include)
   target_compile_definitions(opkiln_${target} PRIVATE HWY_COMPILE_ONLY_STATIC OPKILN_SIMD=${target})
   # Kernels are optimised in every build type. Contraction is off, so that a formula rounds where it says.
@@ -25,4 +27,12 @@ foreach(target IN LISTS targets)
   if(NOT target STREQUAL "portable")
     set_target_properties(opkiln_${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # Linting one copy is enough.
   endif()
+endfunction()
+
+foreach(target IN LISTS targets)
+  add_simd_objects(${target} ${sources})
 endforeach()
+
+if("avx512" IN_LIST targets)
+  add_simd_objects(vnni tiles_bytes.cpp)
+endif()

@@ -191,6 +191,7 @@ void add_kernels(KernelTable& table) {
   add_conversions(table);
   add_indexed(table);
   add_scans(table);
+  table.products = &product_kernels();
   add_for_sizes<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(table);
   table.finish_streaming = [] { hwy::FlushStream(); };
   table.read = read;

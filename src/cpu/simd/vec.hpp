@@ -188,5 +188,6 @@ void add_folded_formulas(KernelTable& table);
 void add_conversions(KernelTable& table);
 void add_indexed(KernelTable& table);
 void add_scans(KernelTable& table);
+const ProductKernels& product_kernels();
 
 }  // namespace opkiln::cpu::OPKILN_SIMD

@@ -1,0 +1,44 @@
+// How a product is cut up. Whatever decides the order of a sum depends on the shapes alone, so that any number of
+// threads gives the same bits.
+#pragma once
+
+#include "cpu/products/panels.hpp"
+
+namespace opkiln::cpu {
+
+struct Blocking {
+  // `b` is the layout of b in words, and `depth` counts them.
+  Blocking(const Product& product, const Panels::Layout& b, std::int64_t depth, const Machine& machine);
+
+  struct Task {
+    std::int64_t batch;
+    std::int64_t part;
+    std::int64_t row;
+    std::int64_t rows;
+    std::int64_t column;
+    std::int64_t columns;
+  };
+  Task task(std::int64_t index) const;
+
+  Panels::Mode mode = Panels::Mode::packed;
+  // One call of a kernel covers at most this depth and this many columns.
+  std::int64_t depth_step = 0;
+  std::int64_t column_step = 0;
+  // Where the outputs are too few to share out, the depth is split into parts whose sums are added afterwards.
+  std::int64_t part_depth = 0;
+  std::int64_t parts = 1;
+  // Of a task, at most.
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t tasks = 0;
+  std::int64_t grain = 1;
+
+ private:
+  void share_out(std::int64_t batches, std::int64_t most_columns, std::int64_t column_unit, const Machine& machine);
+
+  std::int64_t all_rows_;
+  std::int64_t all_columns_;
+  std::int64_t segment_;  // No task's columns cross a multiple of it.
+};
+
+}  // namespace opkiln::cpu

@@ -1,0 +1,116 @@
+// The SIMD kernels of products and windows. They work on words: float32, float64, or four bytes along the depth.
+#pragma once
+
+#include "cpu/kernels.hpp"
+
+namespace opkiln::cpu {
+
+// The rows of a that one trip of a kernel takes.
+inline constexpr std::int64_t rows_at_once = 6;
+
+// out = a b + addend. All steps are in words.
+struct Tile {
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  std::size_t depth = 0;
+
+  const void* a = nullptr;  // Consecutive along the depth.
+  std::ptrdiff_t a_step = 0;
+
+  // Panel p of row k starts at p * panel_step + b_rows[k]. For a dot kernel, b is consecutive along the depth and
+  // `panel_step` lies between its columns.
+  const void* b = nullptr;
+  const std::ptrdiff_t* b_rows = nullptr;
+  std::ptrdiff_t panel_step = 0;
+
+  void* out = nullptr;
+  std::ptrdiff_t out_step = 0;
+
+  // Null for none. With a mask of 0, each row has one word.
+  Source addend = {};
+
+  // Makes each row use a b of its own, this far after the one before.
+  std::ptrdiff_t b_step = 0;
+};
+
+using TileKernel = void (*)(const Tile& tile);
+
+// Rows of words that a Stager copies for one tap, from each of several channels. Steps are in words.
+struct Strip {
+  const void* in;  // The start of the first row that lies inside.
+  std::int64_t in_row_step;
+  std::int64_t in_channel_step;
+  void* out;  // Its rows follow each other, and a vector's room follows them.
+  std::int64_t out_channel_step;
+  std::int64_t channels;
+
+  // Which outputs along an axis lie inside the input. The others get `fill`.
+  struct Span {
+    std::int64_t count;
+    std::int64_t first_inside;
+    std::int64_t end_inside;
+  };
+  Span rows;
+  Span columns;
+  std::int64_t start;  // Column j is the input's start + j * stride.
+  std::int64_t stride;
+  std::uint64_t fill;
+};
+
+struct WordKernels {
+  std::int64_t lanes;
+  std::int64_t panel;  // Columns that one trip takes.
+  TileKernel multiply;
+  TileKernel dot;  // Not for bytes.
+  void (*stage)(const Strip& strip);
+};
+
+// Widens rows whose stride is 1 into panels that are `panel_step` words apart.
+using PackKernel = void (*)(const Rows& rows, void* panels, std::ptrdiff_t panel_step);
+
+// Some consecutive tiles of one row of Winograd's tiles.
+struct TileRun {
+  std::int64_t first;  // Among the block's tiles.
+  std::int64_t place;  // Of its corner in a plane of the output.
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+// Winograd's transforms for 3 x 3 windows. Each point is an array [channel, tile], and they are `point_step` apart.
+struct WinogradKernels {
+  struct Points {
+    float* data;
+    std::int64_t point_step;
+    std::int64_t channel_step;
+    std::int64_t channels;
+    std::int64_t tiles;
+  };
+  // From taps as a Stager leaves them.
+  void (*transform_input)(const float* staged, const std::ptrdiff_t* taps, std::int64_t channel_step, const Points& to);
+  // Adds a word of `bias`, if there is one, to each channel. Returns whether every result is finite.
+  bool (*transform_output)(const Points& from, std::span<const TileRun> runs, const Source& bias, float* out,
+                           std::int64_t width, std::int64_t plane);
+};
+inline constexpr std::int64_t most_winograd_tiles = 64;
+
+struct ProductKernels {
+  WordKernels singles;
+  WordKernels doubles;
+  WordKernels bytes;  // a is int8 and b uint8.
+  // The largest down each column of b, or NaN. It ignores a.
+  TileKernel maximum;
+  PackKernel pack_float16;
+  PackKernel pack_bfloat16;
+  PackKernel pack_words;
+  PackKernel pack_doubles;
+  // sums[j] -= x * xs[j] + y * ys[j]
+  void (*recentre)(std::int32_t* sums, std::size_t count, std::int32_t x, const std::int32_t* xs, std::int32_t y,
+                   const std::int32_t* ys);
+  WinogradKernels winograd[2];  // For tiles of 2 x 2 and of 4 x 4.
+
+  const WordKernels& for_sums(DType sums) const {
+    return sums == DType::float32 ? singles : sums == DType::float64 ? doubles : bytes;
+  }
+};
+
+}  // namespace opkiln::cpu
