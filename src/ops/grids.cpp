@@ -1,5 +1,5 @@
 // Grids of points, in coordinates from -1 to 1 with the last axis first, and sampling at them.
-#include "ops/indices.hpp"
+#include "ops/sampling.hpp"
 
 namespace opkiln {
 namespace {
@@ -11,12 +11,6 @@ struct Sampling {
   Mode mode;
   Padding padding;
   bool align_corners;
-};
-
-// An element along one axis that counts towards a sample.
-struct Tap {
-  Expr index;
-  Expr weight;
 };
 
 // The weights of the elements at and after the first tap, for a point that is `t` past the element before it.
@@ -35,41 +29,30 @@ Tap padded(const Sampling& how, const Expr& index, const Expr& weight, std::int6
     const Expr phase = formula_of("remainder", {index, period});
     return {formula_of("minimum", {phase, (how.align_corners ? period : period - 1) - phase}), weight};
   }
-  const Expr nearest = formula_of("clip", {index, 0, size - 1});
-  return {nearest, how.padding == Padding::border ? weight : weight * formula_of("equal", {nearest, index})};
+  if (how.padding == Padding::zeros) return zero_padded({index, weight}, size);
+  return {formula_of("clip", {index, 0, size - 1}), weight};
 }
 
 std::vector<Tap> taps_at(const Sampling& how, const Expr& normalized, std::int64_t size) {
   const auto length = static_cast<double>(size);
   const Expr exact = how.align_corners ? (normalized + 1) * ((length - 1) / 2) : ((normalized + 1) * length - 1) * 0.5;
-  // Far enough outside any axis, and near enough for the neighbours' indices not to overflow.
-  const double far = std::max(0x1p30, 2 * length);
-  const Expr point = formula_of("clip", {exact, -far, far});
-  const Expr base = formula_of(how.mode == Mode::nearest ? "round" : "floor", {point});
-  const Expr index = base.to(index_type(4 * size));
+  const auto [index, past] = split_point(exact, size, how.mode == Mode::nearest ? "round" : "floor");
   std::vector<Tap> taps;
-  for (int step = how.mode == Mode::cubic ? -1 : 0; const Expr& weight : weights_at(how.mode, point - base)) {
+  for (int step = how.mode == Mode::cubic ? -1 : 0; const Expr& weight : weights_at(how.mode, past)) {
     taps.push_back(padded(how, step == 0 ? index : index + step, weight, size));
     ++step;
   }
   return taps;
 }
 
-// Adds to `sum` a term for every combination of taps along the spatial axes that `at` does not have yet.
-Expr sample(const Sampling& how, const Value& x, const std::vector<std::vector<Tap>>& taps, std::vector<Expr>& at,
-            const std::optional<Expr>& weight, Expr sum) {
-  if (std::ssize(at) == x.rank()) {
-    const Expr element = element_at(x, at);
-    // Padding is 0 even beside an infinity or NaN.
-    const bool pads = how.padding == Padding::zeros;
-    if (how.mode == Mode::nearest) return pads ? choose(*weight, element, 0) : element;
-    return pads ? formula_of("add_weighted", {sum, *weight, element}) : sum + *weight * element;
-  }
-  for (const Tap& tap : taps[at.size() - 2]) {
-    at.push_back(tap.index);
-    sum = sample(how, x, taps, at, weight ? *weight * tap.weight : tap.weight, sum);
-    at.pop_back();
-  }
+Expr sample(const Sampling& how, const Value& x, const std::vector<Expr>& at,
+            const std::vector<std::vector<Tap>>& taps) {
+  const bool pads = how.padding == Padding::zeros;
+  if (pads && how.mode != Mode::nearest) return interpolated(x, at, taps);
+  Expr sum = 0;
+  for_each_corner(x, at, taps, [&](const Expr& weight, const Expr& element) {
+    sum = how.mode != Mode::nearest ? sum + weight * element : pads ? choose(weight, element, 0) : element;
+  });
   return sum;
 }
 
@@ -96,11 +79,10 @@ Values grid_sample(Node& node) {
   const DType lane = x.dtype == DType::float64 || grid.dtype == DType::float64 ? DType::float64 : DType::float32;
   Axes order = axes_from(0, spatial + 1);
   order.insert(order.begin() + 1, spatial + 1);
-  std::vector<std::vector<Tap>> taps;
+  std::vector<std::vector<Tap>> taps(2);
   for (int axis = 2; axis < x.rank(); ++axis)
     taps.push_back(taps_at(how, Expr(grid.permuted(order).sliced(1, x.rank() - 1 - axis, 1)).to(lane), x.shape[axis]));
-  std::vector<Expr> at = {coordinate(shape, 0), coordinate(shape, 1)};
-  return {node.builder().map(sample(how, x, taps, at, std::nullopt, Expr(Number(0.0), lane)).to(x.dtype))};
+  return {node.builder().map(sample(how, x, coordinates(shape), taps).to(x.dtype))};
 }
 
 Values affine_grid(Node& node) {

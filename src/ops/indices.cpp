@@ -33,6 +33,13 @@ Expr take(const Value& data, int axis, const Value& indices) {
   return element_at(data, at);
 }
 
+Value positions_of_flags(Builder& builder, const Expr& flags, std::int64_t count) {
+  Value positions = builder.empty(flags.dtype(), {count});
+  const Value earlier = builder.scan("add", flags, 0, true);
+  builder.scatter(positions, choose(flags, earlier, -1), coordinate(flags.shape(), 0), 1);
+  return positions;
+}
+
 std::vector<Expr> index_tuples(Node& node, const Value& indices, const Shape& data, int first_axis, int extra_axes) {
   std::vector<Expr> components;
   for (std::int64_t i = 0; i < indices.shape.back(); ++i) {

@@ -21,6 +21,9 @@ Value table_of(Builder& builder, std::span<const double> numbers, DType dtype);
 // A one-dimensional value as a view that runs along one axis of a shape of this rank.
 Value along(Value line, int axis, int rank);
 
+// The positions of the `count` ones in a list of ones and zeros, whose type can count them.
+Value positions_of_flags(Builder& builder, const Expr& flags, std::int64_t count);
+
 // The checked components of the index tuples along the last axis of `indices`, for the axes of `data` from
 // `first_axis` on. Each has the shape of the other axes of `indices`, and then `extra_axes` of size 1.
 std::vector<Expr> index_tuples(Node& node, const Value& indices, const Shape& data, int first_axis, int extra_axes);

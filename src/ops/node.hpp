@@ -43,6 +43,9 @@ class Node {
   }
   // Likewise for a value that has to be computed first, on the device.
   Tensor known(const Value& value) const { return evaluate_(value, "its inputs"); }
+  std::int64_t known_integer(const Value& value) const {
+    return std::get<std::int64_t>(load_element(value.dtype, known(value).data(), 0));
+  }
 
   // Integers that are an attribute in older versions and an input of the same name in newer ones.
   std::optional<std::vector<std::int64_t>> integers_from(std::string_view attribute, std::size_t input);

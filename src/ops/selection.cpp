@@ -19,14 +19,9 @@ Axes moving(int from, int to, int rank) {
 
 // The positions of the elements of a one-dimensional value that are not 0. The plan depends on their number.
 Value positions_of_nonzero(Node& node, const Value& x) {
-  Builder& builder = node.builder();
-  const DType lane = index_type(x.size());
-  const Expr flags = Expr(x).to(DType::boolean).to(lane);
-  const Tensor count = node.known(builder.reduce({"sum"}, flags, {0}, [](const Expr& sum) { return sum; }));
-  Value positions = builder.empty(lane, {std::get<std::int64_t>(load_element(lane, count.data(), 0))});
-  const Value earlier = builder.scan("add", flags, 0, true);
-  builder.scatter(positions, choose(flags, earlier, -1), coordinate(x.shape, 0), 1);
-  return positions;
+  const Expr flags = Expr(x).to(DType::boolean).to(index_type(x.size()));
+  const Value count = node.builder().reduce({"sum"}, flags, {0}, [](const Expr& sum) { return sum; });
+  return positions_of_flags(node.builder(), flags, node.known_integer(count));
 }
 
 Values non_zero(Node& node) {

@@ -38,6 +38,11 @@ def test_the_cpu_works_with_no_adapter(tmp_path):
     assert "adapter" in opkiln("check", path, "--device", "webgpu", env=env, code=2).stderr
 
 
+def flushes(name):
+    """Whether a case has subnormals in arithmetic that a GPU may flush."""
+    return "sum" in name or "dot_product" in name
+
+
 def test_the_list_of_operators_is_current():
     printed = subprocess.run([sys.executable, ROOT / "scripts/list_operators.py"], capture_output=True, check=True)
     assert printed.stdout == (ROOT / "docs/operators.md").read_bytes()
@@ -49,7 +54,7 @@ def test_the_excerpts_of_listed_operators_pass(device):
     listed = {op["name"] for op in json.loads(opkiln("ops", "--json").stdout)}
     files = [path for path in (SHARED / "collection/excerpts").iterdir() if path.suffixes[-2][1:] in listed]
     cases = [case for path in files for case in json.loads(path.read_bytes())["cases"]]
-    excused = {case["name"] for case in cases if "skipGpu" in case and "sum" in case["name"] and device != "cpu"}
+    excused = {case["name"] for case in cases if "skipGpu" in case and flushes(case["name"]) and device != "cpu"}
     done = opkiln("check", *files, "--device", *device.split(), "--json", "--allow-unsupported")
     results = json.loads(done.stdout)["results"]
     assert len(results) == len(cases) > 0
