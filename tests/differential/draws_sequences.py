@@ -5,7 +5,7 @@ import math
 import numpy as np
 from drawing import Call, draws
 from draws_products import factor, ragged, widened
-from peers import by_onnx_runtime, one_node_model
+from peers import in_float32
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 # Continuous ones, with the number of parameters of each.
@@ -43,8 +43,7 @@ def recurrent(draw):
 
     def oracle():
         """ONNX's evaluator ignores most attributes, and ONNX Runtime has only float32 and the first layout."""
-        single = [x if x is None or x.dtype == np.int32 else x.astype(np.float32) for x in inputs]
-        y, *states = by_onnx_runtime(*one_node_model(draw.op, 14, single, attributes, len(draw.schema.outputs)))
+        y, *states = in_float32(draw.op, 14, inputs, attributes, len(draw.schema.outputs))
         return [y.transpose(2, 0, 1, 3), *(state.swapaxes(0, 1) for state in states)] if batch_first else [y, *states]
 
     given = [x.swapaxes(0, 1) if batch_first and x is not None and i in (0, 5, 6) else x for i, x in enumerate(inputs)]

@@ -5,17 +5,16 @@ import math
 import numpy as np
 from drawing import Call, draws, is_float
 from draws_products import factor, powers_of_two, requantized, widened
-from peers import by_onnx_runtime, one_node_model
+from peers import in_float32
 
 
 class Window:
     """Attributes, and an input that the kernel fits. SAME gets no dilations or long strides, which the peers mistake."""
 
-    def __init__(self, draw, dtype=None, rank=None):
+    def __init__(self, draw, rank=None):
         self.rank = rank = rank or draw.choice(1, 2, 2, 2, 3)
         self.kernel = [draw.integer(1, 4 if rank < 3 else 3) for _ in range(rank)]
-        # Only ONNX's evaluator takes float64, and it mistakes auto_pad.
-        modes = ("SAME_UPPER", "SAME_LOWER", "VALID") if draw.has("auto_pad") and dtype != np.float64 else ()
+        modes = ("SAME_UPPER", "SAME_LOWER", "VALID") if draw.has("auto_pad") else ()
         padding = draw.choice(*["NOTSET"] * 4, *modes)
         same = padding.startswith("SAME")
         self.strides = [draw.choice(1, draw.integer(1, size if same else 4)) for size in self.kernel]
@@ -35,6 +34,12 @@ class Window:
         return ((padded - self.spans) // self.strides + 1).tolist()
 
 
+def judged_in_float32(draw, call):
+    """By ONNX Runtime, which lacks other types. ONNX's evaluator mistakes auto_pad, ceil_mode and groups."""
+    call.oracle = lambda: in_float32(draw.op, draw.opset, call.inputs, call.attributes, 1)
+    return call
+
+
 def convolution_shapes(draw, window):
     """Of the input and the filters. A quarter are depthwise."""
     groups = window.attributes["group"] = draw.choice(1, 1, 2, 5)
@@ -44,18 +49,16 @@ def convolution_shapes(draw, window):
 
 @draws("Conv")
 def conv(draw):
-    dtype = draw.dtype()
-    window = Window(draw, dtype)
+    window, dtype = Window(draw), draw.dtype()
     x, w = convolution_shapes(draw, window)
     inputs = [factor(draw, shape, dtype) for shape in (x, w, w[:1])[: draw.integer(2, 3)]]
     # Winograd's transforms magnify the rounding several times.
-    return Call(inputs, window.attributes, absolute_ulps=4 * w[1] * window.taps)
+    return judged_in_float32(draw, Call(inputs, window.attributes, absolute_ulps=4 * w[1] * window.taps))
 
 
 @draws("ConvTranspose")
 def conv_transpose(draw):
-    dtype = draw.dtype()
-    window = Window(draw, dtype)
+    window, dtype = Window(draw), draw.dtype()
     x, w = convolution_shapes(draw, window)
     x = (*x[:2], *(max(size // 2, taps) for size, taps in zip(window.input, window.kernel, strict=True)))
     shapes = (x, (x[1], w[0] // window.attributes["group"], *window.kernel), w[:1])
@@ -65,7 +68,7 @@ def conv_transpose(draw):
             full = (np.array(x[2:]) - 1) * window.strides + window.spans + window.attributes["output_padding"]
             window.attributes["output_shape"] = (full - window.attributes.pop("pads")[: window.rank]).tolist()
     inputs = [factor(draw, shape, dtype) for shape in shapes[: draw.integer(2, 3)]]
-    return Call(inputs, window.attributes, absolute_ulps=4 * w[1] * window.taps)
+    return judged_in_float32(draw, Call(inputs, window.attributes, absolute_ulps=4 * w[1] * window.taps))
 
 
 def quantized_convolution(draw):
@@ -77,9 +80,8 @@ def quantized_convolution(draw):
     def sums():
         """By halves of the weights, whose sums float32 holds exactly."""
         halves = np.divmod((w.astype(np.float32).T - w_zero).T, 16)
-        calls = [one_node_model("Conv", 22, [np.float32(x) - x_zero, h], window.attributes, 1) for h in halves]
-        high, low = (widened(by_onnx_runtime(*call)[0]) for call in calls)
-        return 16 * high + low
+        high, low = (in_float32("Conv", 22, [np.float32(x) - x_zero, h], window.attributes, 1)[0] for h in halves)
+        return 16 * widened(high) + low
 
     return window.attributes, x, w, x_zero, w_zero, sums
 
@@ -118,7 +120,7 @@ def deform_conv(draw):
     mask = draw.array((x[0], groups * window.taps, *window.output), dtype, 0, 1)
     rest = [draw.choice(None, factor(draw, w[:1], dtype)), draw.choice(None, mask)]
     inputs = [factor(draw, x, dtype), factor(draw, w, dtype), offsets, *rest]
-    return Call(inputs, window.attributes, absolute_ulps=4 * w[1] * window.taps)
+    return judged_in_float32(draw, Call(inputs, window.attributes, absolute_ulps=4 * w[1] * window.taps))
 
 
 @draws("CausalConvWithState")
@@ -152,8 +154,7 @@ def col2im(draw):
 
 @draws("AveragePool", "LpPool", "MaxPool")
 def pool(draw):
-    dtype = draw.dtype()
-    window = Window(draw, dtype)
+    window, dtype = Window(draw), draw.dtype()
     x = factor(draw, (draw.integer(1, 2), draw.integer(1, 5), *window.input), dtype)
     flags = ["count_include_pad", "storage_order", *["ceil_mode"] * ("pads" in window.attributes)]
     attributes = window.attributes | {name: draw.flag() for name in flags if draw.has(name)}
@@ -162,7 +163,7 @@ def pool(draw):
         x = np.round(x * 3) if is_float(x.dtype) and draw.flag() else x
         return Call([x], attributes, draw.integer(1, len(draw.schema.outputs)), ulps=0)
     attributes |= {"p": draw.integer(1, 3)} if draw.has("p") else {}
-    return Call([x], attributes, ulps=4 + window.taps / 2, absolute_ulps=4)
+    return judged_in_float32(draw, Call([x], attributes, ulps=4 + window.taps / 2, absolute_ulps=4))
 
 
 @draws("MaxUnpool")

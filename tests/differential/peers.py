@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import onnx
 import onnxruntime
-from drawing import dtype_named
+from drawing import dtype_named, is_float
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
@@ -34,6 +34,12 @@ def by_onnx_runtime(model, feeds):
 
 def by_evaluator(model, feeds):
     return ReferenceEvaluator(model).run(None, feeds)
+
+
+def in_float32(op, opset, inputs, attributes, outputs):
+    """By ONNX Runtime, with every float input converted."""
+    single = [x.astype(np.float32) if x is not None and is_float(x.dtype) else x for x in inputs]
+    return by_onnx_runtime(*one_node_model(op, opset, single, attributes, outputs))
 
 
 def opinions(op, opset, call, outputs):
