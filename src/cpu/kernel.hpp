@@ -62,7 +62,7 @@ std::unique_ptr<Kernel> compile(const RowGroup& group, const Machine& machine);
 // Variants: product.packed, product.in_place, product.dot and product.windows, each with +parts for a split depth, and
 // product.winograd2 and product.winograd4.
 std::unique_ptr<Kernel> compile(const Product& product, const Machine& machine);
-// Variant: sliding.
+// Variants: sliding.staged, and sliding.planes for the common windows.
 std::unique_ptr<Kernel> compile(const Sliding& sliding, const Machine& machine);
 // Variants: attention.packed, and attention.dot for a few queries.
 std::unique_ptr<Kernel> compile(const Attention& attention, const Machine& machine);

@@ -12,6 +12,12 @@ V quantize(V x, V scale, V zero) {
   return round(quotient(x, scale)) + zero;
 }
 
+// From one scale to another, whose ratio is `factor`.
+template <class V>
+V requantize(V x, V factor, V zero) {
+  return round(x * factor) + zero;
+}
+
 template <class V>
 V dequantize(V x, V scale, V zero) {
   return opaque(x - zero) * scale;
@@ -77,6 +83,7 @@ void define_quantization(Table& table) {
   table.define("quantize", single, [](auto x, auto scale, auto zero) { return quantize(x, scale, zero); });
   table.define("quantize_to_float", single,
                [](auto x, auto scale, auto zero) { return opaque(quotient(x, scale)) + zero; });
+  table.define("requantize", single, [](auto x, auto factor, auto zero) { return requantize(x, factor, zero); });
   table.define("dequantize", single, [](auto x, auto scale, auto zero) { return dequantize(x, scale, zero); });
 
   define_small_float<DType::float8_e4m3fn>(table, "decode_float8_e4m3fn", "encode_float8_e4m3fn");

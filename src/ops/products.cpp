@@ -32,8 +32,8 @@ Value scalar_input(const Node& node, std::size_t index) {
 
 Value requantized(const Node& node, const Expr& sums, const Expr& scale, std::size_t y_scale) {
   const Value zero = scalar_input(node, y_scale + 1);
-  const Expr steps = sums.to(DType::float32) * (scale / scalar_input(node, y_scale));
-  return node.builder().map((formula_of("round", {steps}) + zero).to(zero.dtype));
+  const Expr factor = scale / scalar_input(node, y_scale);
+  return node.builder().map(formula_of("requantize", {sums.to(DType::float32), factor, zero}).to(zero.dtype));
 }
 
 }  // namespace opkiln

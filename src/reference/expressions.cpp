@@ -213,6 +213,7 @@ const std::map<std::string_view, Expression> expressions = {
     // Quantisation, which is a step function, and so has to see the float32 quotient that the specification names.
     {"quantize", reals([](float x, float scale, float zero) { return std::rint(x / scale) + zero; })},
     {"quantize_to_float", reals([](float x, float scale, float zero) { return x / scale + zero; })},
+    {"requantize", reals([](float x, float factor, float zero) { return std::rint(x * factor) + zero; })},
     {"dequantize", reals([](double x, double scale, double zero) { return (x - zero) * scale; })},
     {"decode_float8_e4m3fn", decoding<DType::float8_e4m3fn>()},
     {"encode_float8_e4m3fn", encoding<DType::float8_e4m3fn>()},

@@ -25,12 +25,15 @@ class Products : public Property {
     return all;
   }
 
-  static Window any_window(std::int64_t budget) {
-    const bool usual = any(0, 2) == 0;
+  // Many are square over a plane, as those in networks are, with one of these sides and at most this stride.
+  static Window any_window(std::int64_t budget, const Shape& sides, std::int64_t most_stride) {
+    const bool usual = any(0, 1) == 0;
+    const std::int64_t side = sides[any(0, std::ssize(sides) - 1)];
+    const std::int64_t stride = any(1, most_stride);
     Window window{.output = sizes(usual ? 2 : any(1, 3), budget)};
     for (const std::int64_t output : window.output) {
-      window.kernel.push_back(usual ? 3 : any(1, window.output.size() == 1 ? 9 : 3));
-      window.strides.push_back(usual ? 1 : std::array{1, 1, 2, 2, 3, 5}[any(0, 5)]);
+      window.kernel.push_back(usual ? side : any(1, window.output.size() == 1 ? 9 : 3));
+      window.strides.push_back(usual ? stride : std::array{1, 1, 2, 2, 3, 5}[any(0, 5)]);
       window.dilations.push_back(usual ? 1 : std::array{1, 1, 2, 7}[any(0, 3)]);
       window.pads.push_back(any(-1, 3));
       const std::int64_t reach =
@@ -106,7 +109,7 @@ TEST_P(Products, Convolutions) {
   holds(50, 16, [] {
     Random random(any(0, 1000));
     const DType dtype = any_factor();
-    const Window window = any_window(700);
+    const Window window = any_window(700, {3}, 1);
     const Shape size = sizes(2, std::max<std::int64_t>(50000 / window.taps() / element_count(window.output), 2));
     const std::int64_t groups = any(1, 2);
     const DType other = is_float(dtype) ? dtype : any_of({int8, uint8});
@@ -142,14 +145,14 @@ TEST_P(Products, ConvolutionsKeepANaNToItsOwnWindows) {
 
 TEST_P(Products, Windows) {
   if (!concerns("sliding")) return;
-  holds(90, 20, [] {
+  holds(120, 20, [] {
     Random random(any(0, 1000));
     const DType dtype = any_of({float32, float32, float16, bfloat16});
-    const Window window = any_window(4000);
+    const Window window = any_window(4000, {2, 3, 5, 7}, 2);
     const std::int64_t channels = sizes(1, std::max<std::int64_t>(3000 / element_count(window.output), 1))[0];
     const Tensor x = uniform(dtype, joined({any(1, 2), channels}, window.input), -1, 1, random);
     const std::int64_t kind = any(0, 2);
-    if (kind == 0) store_element(dtype, x.data(), any(0, x.size() - 1), double{NAN});
+    if (kind == 0 && any(0, 2) == 0) store_element(dtype, x.data(), any(0, x.size() - 1), double{NAN});
     const std::vector inputs = {x, elements(dtype, joined({channels}, window.kernel), random),
                                 elements(dtype, joined({channels}, Shape(window.rank(), 1)), random)};
     const std::int64_t epilogue = any(0, 2);

@@ -145,7 +145,17 @@ class AttentionKernel : public Kernel {
       return a.diagonal ? std::min(last + *a.diagonal + 1, a.keys) : a.keys;
     }
 
+    // Rows that lie apart, as one head's do among all the heads', are too short for the hardware to fetch ahead.
+    static void prefetch(const Operand& operand, const std::byte* first_row, std::int64_t count, std::int64_t length) {
+      const auto size = static_cast<std::int64_t>(size_of(operand.dtype));
+      for (std::int64_t row = 0; row_stride(operand) > length && row < count; ++row) {
+        for (std::int64_t byte = 0; byte < length * size; byte += 64)
+          __builtin_prefetch(first_row + row * row_stride(operand) * size + byte, 0, 2);
+      }
+    }
+
     void run() const {
+      for_each_head(a.q, [&](std::int64_t, std::int64_t count, const std::byte* from) { prefetch(a.q, from, count, a.depth); });
       load_queries();
       // A finite top makes every weight of a fully masked row 0.
       std::fill_n(tops, rows, std::numeric_limits<float>::lowest());
@@ -157,6 +167,8 @@ class AttentionKernel : public Kernel {
         Tile scoring{.columns = count, .depth = static_cast<std::size_t>(a.depth), .a_step = a.depth, .out = scores};
         Tile summing{
             .columns = static_cast<std::size_t>(a.value_depth), .depth = count, .a = scores, .out_step = a.value_depth};
+        prefetch(a.k, address(a.k, first / a.queries, key), count, a.depth);
+        prefetch(a.v, address(a.v, first / a.queries, key), count, a.value_depth);
         k.keys_.load(all_keys, 0, key, workspace + k.keys_at_, scoring);
         k.values_.load(all_values, key, 0, workspace + k.values_at_, summing);
         for (std::int64_t row = 0; row < rows; row += rows_in_cache) {

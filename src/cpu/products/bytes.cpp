@@ -1,6 +1,7 @@
 #include "cpu/products/bytes.hpp"
 
 #include "cpu/products/results.hpp"
+#include "graph/matrices.hpp"
 
 namespace opkiln::cpu {
 
@@ -19,9 +20,7 @@ Value words_of(Builder& builder, const Value& bytes, DType wanted) {
   shape[axis] /= 4;
   Shape split = shape;
   split.insert(split.end() - 1, 4);
-  Axes order = axes_from(0, bytes.rank() + 1);
-  std::swap(order[axis + 1], order[axis + 2]);
-  const Value words{builder.map(builder.reshape(padded, split).permuted(order)).buffer, DType::int32, shape,
+  const Value words{builder.map(transposed(builder.reshape(padded, split))).buffer, DType::int32, shape,
                     dense_strides(shape)};
   return shifts ? builder.map(formula_of("bit_xor", {words, static_cast<int>(0x80808080)})) : words;
 }
@@ -33,7 +32,7 @@ ZeroPoints::ZeroPoints(const Product& product, const Value& a, const Machine& ma
           a, "row sums",
           [](Builder& builder, const Value& x) {
             return builder.reduce({"sum"}, Expr(x).to(DType::int32), {x.rank() - 1},
-                                  [](const Expr& sum) { return sum; });
+                                  as_it_is);
           },
           machine) {
   const std::int64_t taps = product.window ? product.window->taps() : 1;

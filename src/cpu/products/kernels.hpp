@@ -68,30 +68,59 @@ struct WordKernels {
 // Widens rows whose stride is 1 into panels that are `panel_step` words apart.
 using PackKernel = void (*)(const Rows& rows, void* panels, std::ptrdiff_t panel_step);
 
-// Some consecutive tiles of one row of Winograd's tiles.
+// Some consecutive tiles in one row of Winograd's tiles, in each of some channels.
 struct TileRun {
-  std::int64_t first;  // Among the block's tiles.
-  std::int64_t place;  // Of its corner in a plane of the output.
-  std::int64_t rows;
-  std::int64_t columns;
+  float* planes;
+  std::int64_t plane_step;
+  std::int64_t channels;
+  std::int64_t height;
+  std::int64_t width;
+  // The first tile's corner, which may lie outside the plane.
+  std::int64_t y;
+  std::int64_t x;
+  std::int64_t tiles;
+
+  // [point, tile, channel], with room for whole vectors of channels.
+  float* points;
+  std::int64_t point_step;
+  std::int64_t tile_step;
+};
+inline constexpr std::int64_t longest_tile_run = 16;
+
+// Winograd's transforms for 3 x 3 windows.
+struct WinogradKernels {
+  void (*to_points)(const TileRun& run);
+  // Adds a word of `bias`, if there is one, to each channel. Returns whether every result is finite.
+  bool (*from_points)(const TileRun& run, const Source& bias);
 };
 
-// Winograd's transforms for 3 x 3 windows. Each point is an array [channel, tile], and they are `point_step` apart.
-struct WinogradKernels {
-  struct Points {
-    float* data;
-    std::int64_t point_step;
-    std::int64_t channel_step;
-    std::int64_t channels;
-    std::int64_t tiles;
-  };
-  // From taps as a Stager leaves them.
-  void (*transform_input)(const float* staged, const std::ptrdiff_t* taps, std::int64_t channel_step, const Points& to);
-  // Adds a word of `bias`, if there is one, to each channel. Returns whether every result is finite.
-  bool (*transform_output)(const Points& from, std::span<const TileRun> runs, const Source& bias, float* out,
-                           std::int64_t width, std::int64_t plane);
+// Some rows of outputs in each of some consecutive planes, whose windows are read where they lie.
+struct PlaneRows {
+  // Row 0 of the first plane. The rows that windows reach may be read up to plane_margin past either end.
+  const float* in;
+  std::int64_t in_plane_step;
+  std::int64_t in_height;
+  std::int64_t in_width;
+  const float* outside;  // Stands for a row above or below the plane, and has the same margins.
+  std::int64_t y;        // Of the first output's first tap.
+  std::int64_t x;
+  std::int64_t window_width;
+
+  std::int64_t planes;
+  const float* weights;  // Of each plane.
+  Source addend;         // A word for each plane, or null.
+
+  float* out;
+  std::int64_t out_plane_step;
+  std::int64_t rows;
+  std::int64_t width;
 };
-inline constexpr std::int64_t most_winograd_tiles = 64;
+inline constexpr std::int64_t plane_margin = 64;
+inline constexpr std::int64_t plane_rows_at_once = 7;
+
+// Returns false, with its outputs unfinished, if a maximum may have met a NaN.
+using PlaneKernel = bool (*)(const PlaneRows& rows);
+enum class PlaneFold { weighted_sum, sum, maximum };
 
 struct ProductKernels {
   WordKernels singles;
@@ -107,6 +136,9 @@ struct ProductKernels {
   void (*recentre)(std::int32_t* sums, std::size_t count, std::int32_t x, const std::int32_t* xs, std::int32_t y,
                    const std::int32_t* ys);
   WinogradKernels winograd[2];  // For tiles of 2 x 2 and of 4 x 4.
+
+  // Null unless there is a kernel for windows of this height with this stride both ways.
+  PlaneKernel (*plane_kernel)(PlaneFold fold, std::int64_t height, std::int64_t stride);
 
   const WordKernels& for_sums(DType sums) const {
     return sums == DType::float32 ? singles : sums == DType::float64 ? doubles : bytes;

@@ -6,17 +6,14 @@
 #include "cpu/products/bytes.hpp"
 #include "cpu/products/stager.hpp"
 #include "cpu/products/winograd.hpp"
+#include "graph/matrices.hpp"
 
 namespace opkiln::cpu {
 namespace {
 
 using Mode = Panels::Mode;
 
-Shape with_batch(const Product& product, std::int64_t rows, std::int64_t columns) {
-  Shape shape = product.batch;
-  shape.insert(shape.end(), {rows, columns});
-  return shape;
-}
+Shape with_batch(const Product& product, std::int64_t rows, std::int64_t columns) { return joined(product.batch, {rows, columns}); }
 
 Value view_of_a(const Product& product) {
   return distinct_view(product.a.operand, with_batch(product, product.rows, product.depth), product.batch.size());
@@ -50,10 +47,8 @@ Form form_of_b(const Product& product, const Machine& machine) {
   if (product.window) return Form::in_rows(view, product.sums.dtype, machine);
   // Very few columns would leave most lanes idle, so they are laid out for dot products.
   const bool turns = columns <= 4 && product.rows > columns && product.depth >= 32;
-  Axes order = axes_from(0, view.rank());
-  std::swap(order.back(), order[order.size() - 2]);
   const auto rewrite = [&](Builder& builder, const Value& b) {
-    return turns && b.strides[b.rank() - 2] != 1 ? builder.map(b.permuted(order)).permuted(order) : b;
+    return turns && b.strides[b.rank() - 2] != 1 ? transposed(builder.map(transposed(b))) : b;
   };
   return {view, turns ? "columns" : "itself", rewrite, machine};
 }

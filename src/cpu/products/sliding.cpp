@@ -3,6 +3,7 @@
 
 #include "core/error.hpp"
 #include "cpu/products/form.hpp"
+#include "cpu/products/planes.hpp"
 #include "cpu/products/results.hpp"
 #include "cpu/products/stager.hpp"
 
@@ -59,7 +60,7 @@ class SlidingKernel : public Kernel {
   }
 
   Explanation::Kernel explain() const override {
-    return {.variant = "sliding",
+    return {.variant = "sliding.staged",
             .launch = fmt::format("threads: {}, blocks of {} outputs in {} planes",
                                   machine_.threads.threads_for(tasks_, grain_), block_, group_)};
   }
@@ -128,7 +129,7 @@ class SlidingKernel : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> compile(const Sliding& sliding, const Machine& machine) {
-  return std::make_unique<SlidingKernel>(sliding, machine);
+  return with_planes(sliding, machine, std::make_unique<SlidingKernel>(sliding, machine));
 }
 
 }  // namespace opkiln::cpu

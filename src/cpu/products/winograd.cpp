@@ -5,14 +5,15 @@
 #include "core/error.hpp"
 #include "core/host_memory.hpp"
 #include "cpu/products/form.hpp"
+#include "cpu/products/kernels.hpp"
 #include "cpu/products/results.hpp"
-#include "cpu/products/stager.hpp"
+#include "graph/matrices.hpp"
 
 namespace opkiln::cpu {
 namespace {
 
-constexpr std::int64_t filters_at_once = 4 * rows_at_once;
-constexpr std::int64_t channels_at_once = 4;
+// Tiles that use the weights between two fetches of them.
+const std::int64_t most_tiles = getenv("WB") ? atoi(getenv("WB")) : 5 * rows_at_once;
 
 // A window's polynomial at each point of cpu/simd/winograd.cpp, over the product of that point's distances to the rest.
 Tensor weight_transform(std::int64_t size) {
@@ -30,74 +31,87 @@ Tensor weight_transform(std::int64_t size) {
   return Tensor::of(both, {std::ssize(both) / 9, 9});
 }
 
-// The window whose outputs are the tiles.
-Window tiled(Window window, std::int64_t size) {
-  for (const int axis : {1, 2}) {
-    window.output[axis] = ceil_div(window.output[axis], size);
-    window.kernel[axis] = size + 2;
-    window.strides[axis] = size;
+// The weights, [group, filter, channel * tap], as [group, panel, point, channel, filter of the panel].
+Value weight_points(Builder& builder, const Value& weights, std::int64_t size, std::int64_t panel) {
+  const std::int64_t groups = weights.shape[0];
+  const std::int64_t filters = weights.shape[1];
+  const std::int64_t depth = weights.shape[2];
+  Value padded = weights;
+  if (filters % panel != 0) {
+    padded = builder.empty(weights.dtype, {groups, round_up(filters, panel), depth});
+    builder.store(padded.sliced(1, 0, filters), weights);
+    builder.store(padded.sliced(1, filters, padded.shape[1] - filters), 0);
   }
-  return window;
+  const std::int64_t panels = padded.shape[1] / panel;
+  const Value by_tap = builder.reshape(padded, {groups, panels, panel, depth / 9, 9}).permuted({0, 1, 4, 3, 2});
+  return builder.multiply(builder.constant(weight_transform(size)),
+                          builder.reshape(by_tap, {groups, panels, 9, depth / 9 * panel}));
 }
 
-Shape with_batch(Shape batch, std::int64_t rows, std::int64_t columns) {
-  batch.insert(batch.end(), {rows, columns});
-  return batch;
+// A convolution's batch as images, which share their weights, by groups, which do not.
+struct Batch {
+  std::int64_t images = 1;
+  std::int64_t groups = 1;
+  std::int64_t image_stride = 0;  // Of b.
+  std::int64_t group_stride = 0;
+  std::int64_t weight_stride = 0;
+};
+
+std::optional<Batch> batch_of(const Product& product) {
+  Batch batch;
+  std::size_t axis = 0;
+  if (axis < product.batch.size() && product.a.operand.strides[axis] == 0) {
+    batch.images = product.batch[axis];
+    batch.image_stride = product.b.operand.strides[axis++];
+  }
+  if (axis < product.batch.size()) {
+    batch.groups = product.batch[axis];
+    batch.weight_stride = product.a.operand.strides[axis];
+    batch.group_stride = product.b.operand.strides[axis++];
+  }
+  return axis == product.batch.size() ? std::optional(batch) : std::nullopt;
 }
 
 class WinogradKernel : public Kernel {
  public:
-  WinogradKernel(const Product& product, const Machine& machine, std::int64_t size, std::unique_ptr<Kernel> direct)
+  WinogradKernel(const Product& product, const Machine& machine, const Batch& batch, std::int64_t size, Results results,
+                 std::unique_ptr<Kernel> direct)
       : product_(product),
+        window_(*product.window),
         machine_(machine),
         words_(machine.kernels.products->singles),
         transforms_(machine.kernels.products->winograd[size / 4]),
+        results_(std::move(results)),
         direct_(std::move(direct)),
+        groups_(batch.groups),
         size_(size),
         points_((size + 2) * (size + 2)),
         channels_(product.depth / 9),
-        tiles_(tiled(*product.window, size)),
-        segment_(Stager::segment_of(tiles_)),
-        block_(std::min(round_up(segment_, words_.lanes), getenv("WB")     ? atol(getenv("WB"))
-                                                          : segment_ <= 64 ? 64
-                                                                           : 32)),
-        blocks_in_image_(element_count(tiles_.output) / segment_ * ceil_div(segment_, block_)),
-        blocks_(element_count(product.batch) * blocks_in_image_),
-        stager_(tiles_, block_, words_, 4),
-        taps_(stager_.offsets(1)),
+        panels_(ceil_div(product.rows, words_.panel)),
+        down_(ceil_div(window_.output[1], size)),
+        across_(ceil_div(window_.output[2], size)),
+        tiles_(batch.images * down_ * across_),
         weights_(
-            distinct_view(product.a.operand, with_batch(product.batch, product.rows, product.depth),
-                          product.batch.size()),
-            fmt::format("Winograd points for tiles of {}", size),
-            [&](Builder& builder, const Value& a) {
-              Shape shape = a.shape;
-              shape[shape.size() - 2] *= channels_;
-              shape.back() = 9;
-              Axes order = axes_from(0, a.rank());
-              std::swap(order.back(), order[order.size() - 2]);
-              return builder.multiply(builder.constant(weight_transform(size)),
-                                      builder.reshape(a, shape).permuted(order));
-            },
-            machine),
-        images_(Form::in_rows(
-            distinct_view(product.b.operand, with_batch(product.batch, channels_, element_count(tiles_.input)),
-                          product.batch.size()),
-            DType::float32, machine)),
-        results_(product.sums, with_batch(product.batch, product.rows, product.columns), machine),
-        // A line between points keeps them out of each other's cache sets.
-        input_step_(channels_ * block_ + 16),
-        output_step_(filters_at_once * block_ + 16),
-        // With few blocks, threads first share out their channels and then their filters.
-        shares_blocks_(blocks_ < 3 * machine.threads.threads_for(blocks_ * product.rows, 1) &&
-                       machine.threads.threads_for(blocks_ * product.rows, 1) > 1),
-        staged_(workspace_.add(4 * channels_at_once * stager_.channel_step())),
-        inputs_(workspace_.add(shares_blocks_ ? 0 : 4 * points_ * input_step_)),
-        outputs_(workspace_.add(4 * points_ * output_step_)) {
-    for (std::int64_t channel = 0; channel < channels_; ++channel) rows_.push_back(channel * block_);
+            view_of(product.a.operand, {groups_, product.rows, product.depth}, {batch.weight_stride}),
+            fmt::format("Winograd points for tiles of {} in panels of {}", size, words_.panel),
+            [&](Builder& builder, const Value& a) { return weight_points(builder, a, size, words_.panel); }, machine),
+        images_(Form::in_rows(view_of(product.b.operand, {batch.images, groups_, channels_, element_count(window_.input)},
+                                      {batch.image_stride, batch.group_stride}),
+                              DType::float32, machine)) {
+    // Whole rows of tiles make the longest runs.
+    const std::int64_t even = ceil_div(tiles_, ceil_div(tiles_, most_tiles));
+    block_ = across_ <= most_tiles / 2 ? std::min(round_up(even, across_), tiles_) : even;
+    blocks_ = groups_ * ceil_div(tiles_, block_);
+    const int threads = machine.threads.threads_for(blocks_ * panels_, 1);
+    shares_blocks_ = panels_ > 1 && blocks_ < 4 * threads && blocks_ % threads != 0;
+    // A line more keeps tiles, and points, out of each other's cache sets.
+    tile_step_ = round_up(channels_, 16) | 16;
+    input_step_ = block_ * tile_step_ | 16;
+    output_step_ = block_ * words_.panel | 16;
+    inputs_ = workspace_.add(shares_blocks_ ? 0 : 4 * points_ * input_step_);
+    outputs_ = workspace_.add(4 * points_ * output_step_);
+    for (std::int64_t channel = 0; channel < channels_; ++channel) rows_.push_back(channel * words_.panel);
   }
-
-  bool is_usable() const { return !results_.adds_along_rows(); }
-  std::unique_ptr<Kernel> take_direct() { return std::move(direct_); }
 
   void run(Addresses addresses, const Binding* inputs) const override {
     const std::shared_ptr<void> apart = results_.in_output() ? nullptr : allocate_host(4 * product_.size());
@@ -113,8 +127,7 @@ class WinogradKernel : public Kernel {
 
   Explanation::Kernel explain() const override {
     return {.variant = fmt::format("product.winograd{}", size_),
-            .launch = fmt::format("blocks: {} of {} tiles{}", blocks_, block_,
-                                  shares_blocks_ ? ", shared by the threads" : "")};
+            .launch = fmt::format("blocks: {} of {} tiles{}", blocks_, block_, shares_blocks_ ? ", shared by the threads" : "")};
   }
 
  private:
@@ -127,16 +140,30 @@ class WinogradKernel : public Kernel {
   };
 
   struct Block {
-    std::int64_t batch;
-    std::int64_t first;
+    std::int64_t group;
+    std::int64_t first;  // Among the tiles of all the images.
     std::int64_t tiles;
   };
 
+  static Value view_of(const Operand& operand, Shape shape, const Shape& batch_strides) {
+    const Shape strides = joined(batch_strides, {operand.strides.end() - 2, operand.strides.end()});
+    return {operand.buffer, operand.dtype, std::move(shape), strides, operand.offset};
+  }
+
   Block block_at(std::int64_t index) const {
-    const std::int64_t in_segment = ceil_div(segment_, block_);
-    const std::int64_t within = index % in_segment * block_;
-    return {index / blocks_in_image_, index % blocks_in_image_ / in_segment * segment_ + within,
-            std::min(block_, segment_ - within)};
+    const std::int64_t first = index % (blocks_ / groups_) * block_;
+    return {index / (blocks_ / groups_), first, std::min(block_, tiles_ - first)};
+  }
+
+  // Calls body(done, image, y, x, tiles) for each run of a block, with its corner in the output.
+  template <class Body>
+  void for_each_run(const Block& block, const Body& body) const {
+    for (std::int64_t done = 0, tiles = 0; done < block.tiles; done += tiles) {
+      const std::int64_t line = (block.first + done) / across_;
+      const std::int64_t column = (block.first + done) % across_;
+      tiles = std::min({block.tiles - done, across_ - column, longest_tile_run});
+      body(done, line / down_, line % down_ * size_, column * size_, tiles);
+    }
   }
 
   void run_apart(Run& run) const {
@@ -144,121 +171,109 @@ class WinogradKernel : public Kernel {
       for (; index < end; ++index) {
         auto* const points = reinterpret_cast<float*>(product_workspace(workspace_.bytes) + inputs_);
         transform_input(run, block_at(index), 0, channels_, points);
-        multiply(run, block_at(index), 0, product_.rows, points);
+        for (std::int64_t panel = 0; panel < panels_; ++panel) multiply(run, block_at(index), panel, points);
       }
     });
   }
 
+  // With few blocks, the threads first share out their channels and then their filters.
   void run_shared(Run& run) const {
     const std::shared_ptr<void> memory = allocate_host(4 * blocks_ * points_ * input_step_);
-    // Calls body(block, first, end, points) on ranges that cover `count` items of each block, in multiples of `unit`.
-    const auto share = [&](std::int64_t count, std::int64_t unit, const auto& body) {
-      const std::int64_t units = ceil_div(count, unit);
-      machine_.threads.run(blocks_ * units, 1, [&](std::int64_t begin, std::int64_t end) {
-        for (std::int64_t index = begin / units; index * units < end; ++index) {
-          body(block_at(index), std::max<std::int64_t>(begin - index * units, 0) * unit,
-               std::min((end - index * units) * unit, count),
-               static_cast<float*>(memory.get()) + index * points_ * input_step_);
-        }
-      });
-    };
-    share(channels_, channels_at_once, [&](const auto&... range) { transform_input(run, range...); });
-    share(product_.rows, rows_at_once, [&](const auto&... range) { multiply(run, range...); });
-  }
-
-  void transform_input(const Run& run, const Block& block, std::int64_t channel, std::int64_t end,
-                       float* points) const {
-    const std::int64_t step = images_.strides()[product_.batch.size()];
-    const std::byte* const image = run.images.get() + 4 * batch_offset(product_.batch, images_.strides(), block.batch);
-    for (; channel < end; channel += channels_at_once) {
-      const std::int64_t count = std::min(channels_at_once, end - channel);
-      const std::byte* const staged = stager_.stage({image + 4 * channel * step, count, step, 0}, block.first,
-                                                    block.tiles, product_workspace(workspace_.bytes) + staged_);
-      transforms_.transform_input(reinterpret_cast<const float*>(staged), taps_.data(), stager_.channel_step(),
-                                  {points + channel * block_, input_step_, block_, count, block.tiles});
-    }
-  }
-
-  void multiply(Run& run, const Block& block, std::int64_t filter, std::int64_t end, const float* points) const {
-    const Shape& output = product_.window->output;
-    std::array<TileRun, most_winograd_tiles> runs;
-    std::size_t count = 0;
-    for (std::int64_t done = 0, length = 0; done < block.tiles; done += length) {
-      const std::int64_t y = (block.first + done) / tiles_.output[2] * size_;
-      const std::int64_t x = (block.first + done) % tiles_.output[2] * size_;
-      length = std::min(block.tiles - done, ceil_div(output[2] - x, size_));
-      runs[count++] = {done, y * output[2] + x, std::min(size_, output[1] - y),
-                       std::min(length * size_, output[2] - x)};
-    }
-    const auto* const weights = reinterpret_cast<const float*>(run.weights.get()) +
-                                batch_offset(product_.batch, weights_.strides(), block.batch);
-    auto* const products = reinterpret_cast<float*>(product_workspace(workspace_.bytes) + outputs_);
-    for (; filter < end; filter += filters_at_once) {
-      const std::int64_t filters = std::min(filters_at_once, end - filter);
-      // The lanes past the last tile hold zeros, and whole vectors are quicker.
-      Tile tile{.rows = static_cast<std::size_t>(filters),
-                .columns = static_cast<std::size_t>(round_up(block.tiles, words_.lanes)),
-                .depth = static_cast<std::size_t>(channels_),
-                .a_step = channels_,
-                .b_rows = rows_.data(),
-                .panel_step = words_.panel,
-                .out_step = block_};
-      for (std::int64_t point = 0; point < points_; ++point) {
-        tile.a = weights + (point * product_.rows + filter) * channels_;
-        tile.b = points + point * input_step_;
-        tile.out = products + point * output_step_;
-        words_.multiply(tile);
+    const auto points_of = [&](std::int64_t block) { return static_cast<float*>(memory.get()) + block * points_ * input_step_; };
+    constexpr std::int64_t share = 32;
+    const std::int64_t shares = ceil_div(channels_, share);
+    machine_.threads.run(blocks_ * shares, 1, [&](std::int64_t task, std::int64_t end) {
+      for (; task < end; ++task) {
+        const std::int64_t channel = task % shares * share;
+        transform_input(run, block_at(task / shares), channel, std::min(share, channels_ - channel), points_of(task / shares));
       }
-      if (!transforms_.transform_output(
-              {products, output_step_, block_, filters, block.tiles}, std::span(runs).first(count),
-              results_.addend_at(run.addresses, block.batch, filter, 0),
-              run.sums + (block.batch * product_.rows + filter) * product_.columns, output[2], product_.columns))
-        run.finite = false;
+    });
+    machine_.threads.run(panels_ * blocks_, 1, [&](std::int64_t task, std::int64_t end) {
+      for (; task < end; ++task) multiply(run, block_at(task % blocks_), task / blocks_, points_of(task % blocks_));
+    });
+  }
+
+  void transform_input(const Run& run, const Block& block, std::int64_t channel, std::int64_t count, float* points) const {
+    const Shape& strides = images_.strides();
+    auto* const planes = const_cast<float*>(reinterpret_cast<const float*>(run.images.get())) + block.group * strides[1] + channel * strides[2];
+    for_each_run(block, [&](std::int64_t done, std::int64_t image, std::int64_t y, std::int64_t x, std::int64_t tiles) {
+      transforms_.to_points({planes + image * strides[0], strides[2], count, window_.input[1], window_.input[2],
+                             y - window_.pads[1], x - window_.pads[2], tiles, points + done * tile_step_ + channel,
+                             input_step_, tile_step_});
+    });
+  }
+
+  void multiply(Run& run, const Block& block, std::int64_t panel, const float* points) const {
+    const std::int64_t filter = panel * words_.panel;
+    const std::int64_t filters = std::min(words_.panel, product_.rows - filter);
+    const std::int64_t point_words = channels_ * words_.panel;
+    const float* const weights = reinterpret_cast<const float*>(run.weights.get()) + (block.group * panels_ + panel) * points_ * point_words;
+    auto* const products = reinterpret_cast<float*>(product_workspace(workspace_.bytes) + outputs_);
+    Tile tile{.rows = static_cast<std::size_t>(block.tiles),
+              .columns = static_cast<std::size_t>(round_up(filters, words_.lanes)),
+              .depth = static_cast<std::size_t>(channels_),
+              .a_step = tile_step_,
+              .b_rows = rows_.data(),
+              .out_step = words_.panel};
+    for (std::int64_t point = 0; point < points_; ++point) {
+      tile.a = points + point * input_step_;
+      tile.b = weights + point * point_words;
+      tile.out = products + point * output_step_;
+      words_.multiply(tile);
     }
+    for_each_run(block, [&](std::int64_t done, std::int64_t image, std::int64_t y, std::int64_t x, std::int64_t tiles) {
+      const std::int64_t batch = image * groups_ + block.group;
+      const TileRun out{run.sums + (batch * product_.rows + filter) * product_.columns, product_.columns, filters,
+                        window_.output[1], window_.output[2], y, x, tiles, products + done * words_.panel, output_step_,
+                        words_.panel};
+      if (!transforms_.from_points(out, results_.addend_at(run.addresses, batch, filter, 0))) run.finite = false;
+    });
   }
 
   Product product_;
+  Window window_;
   Machine machine_;
   const WordKernels& words_;
   const WinogradKernels& transforms_;
+  Results results_;
   std::unique_ptr<Kernel> direct_;
+  std::int64_t groups_;
   std::int64_t size_;  // Of a tile's side.
   std::int64_t points_;
   std::int64_t channels_;
-  Window tiles_;
-  std::int64_t segment_;
-  std::int64_t block_;  // In tiles.
-  std::int64_t blocks_in_image_;
-  std::int64_t blocks_;
-  Stager stager_;
-  std::vector<std::ptrdiff_t> taps_;
-  Form weights_;  // [batch..., point, filter * channel]
+  std::int64_t panels_;
+  std::int64_t down_;  // Tiles in an image.
+  std::int64_t across_;
+  std::int64_t tiles_;  // In all the images.
+  Form weights_;
   Form images_;
-  Results results_;
-  std::int64_t input_step_;  // Between points.
-  std::int64_t output_step_;
-  bool shares_blocks_;
+  std::int64_t block_ = 0;  // In tiles.
+  std::int64_t blocks_ = 0;
+  bool shares_blocks_ = false;
+  std::int64_t tile_step_ = 0;   // Of the input's points.
+  std::int64_t input_step_ = 0;  // Between points.
+  std::int64_t output_step_ = 0;
   std::vector<std::ptrdiff_t> rows_;
   WorkspaceLayout workspace_;
-  std::size_t staged_;
-  std::size_t inputs_;
-  std::size_t outputs_;
+  std::size_t inputs_ = 0;
+  std::size_t outputs_ = 0;
 };
 
 // The side of a tile with which the convolution is quickest, or 0 for none.
-std::int64_t size_for(const Product& product, const Machine& machine) {
-  const Window& window = *product.window;
-  const std::int64_t lanes = machine.kernels.products->singles.lanes;
+std::int64_t size_for(const Product& product, std::int64_t images, std::int64_t lanes) {
+  const Shape& output = product.window->output;
   const std::int64_t channels = product.depth / 9;
-  // In multiplications of a vector, for each channel and filter.
+  // In multiplications of a vector.
   const auto cost_of = [&](std::int64_t size) {
-    const auto vectors = static_cast<double>(ceil_div(element_count(tiled(window, size).output), lanes));
-    constexpr double transform = 14;  // For each point of a channel or a filter.
-    constexpr double fetch = 0.6;     // A weight's.
-    const double share = 1 / static_cast<double>(channels) + 1 / static_cast<double>(product.rows);
-    return static_cast<double>((size + 2) * (size + 2)) * (vectors * (1 + transform * share) + fetch);
+    constexpr std::int64_t transform = 16;  // For each point of a vector of channels or filters.
+    constexpr std::int64_t fetch = 8;       // A vector of weights takes as long as this many tiles do.
+    const std::int64_t tiles = images * ceil_div(output[1], size) * ceil_div(output[2], size);
+    const std::int64_t filters = ceil_div(product.rows, lanes);
+    return static_cast<double>((size + 2) * (size + 2)) *
+           (static_cast<double>(std::max(tiles, fetch) + fetch / 2) * static_cast<double>(channels * filters) +
+            static_cast<double>(tiles) * static_cast<double>(transform * (ceil_div(channels, lanes) + filters)));
   };
-  const auto direct = static_cast<double>(9 * ceil_div(product.columns, lanes));
+  const double direct = static_cast<double>(images * ceil_div(product.columns, lanes)) * static_cast<double>(product.depth * product.rows);
   return std::min(cost_of(2), cost_of(4)) > 0.9 * direct ? 0 : cost_of(2) < cost_of(4) ? 2 : 4;
 }
 
@@ -268,15 +283,18 @@ std::unique_ptr<Kernel> with_winograd(const Product& product, const Machine& mac
   if (!product.window || product.sums.dtype != DType::float32) return direct;
   const Window& window = *product.window;
   const Shape ones = {1, 1, 1};
-  if (window.kernel != Shape{1, 3, 3} || window.strides != ones || window.dilations != ones || window.output[0] != 1)
+  if (window.kernel != Shape{1, 3, 3} || window.strides != ones || window.dilations != ones || window.output[0] != 1 || window.pads[0] != 0)
     return direct;
+  const std::optional<Batch> batch = batch_of(product);
+  if (!batch) return direct;
   const std::string_view forced = machine.forced_variant;
   const std::int64_t size = forced.starts_with("product.winograd") ? forced.back() - '0'
                             : forced.starts_with("product.")       ? 0
-                                                                   : size_for(product, machine);
+                                                                   : size_for(product, batch->images, machine.kernels.products->singles.lanes);
   if (size != 2 && size != 4) return direct;
-  auto kernel = std::make_unique<WinogradKernel>(product, machine, size, std::move(direct));
-  return kernel->is_usable() ? std::move(kernel) : kernel->take_direct();
+  Results results(product.sums, joined(product.batch, {product.rows, product.columns}), machine);
+  if (results.adds_along_rows()) return direct;
+  return std::make_unique<WinogradKernel>(product, machine, *batch, size, std::move(results), std::move(direct));
 }
 
 }  // namespace opkiln::cpu

@@ -1,7 +1,7 @@
 // Kernels that only move memory, and the entry point that collects all of a target's kernels.
 #include <cstring>
 
-#include "cpu/simd/vec.hpp"
+#include "cpu/simd/interleave.hpp"
 
 namespace opkiln::cpu::OPKILN_SIMD {
 namespace {
@@ -50,23 +50,6 @@ void gather(const Rows& rows, void* output) {
       }
       for (; i < r.length; ++i) out[i] = from[static_cast<std::ptrdiff_t>(i) * r.stride];
     }
-  }
-}
-
-// Interleaves Count vectors, Count a power of two: each round zips vector i with vector i + Count / 2. With as many
-// vectors as lanes, that transposes them.
-template <std::size_t Count, class D>
-void interleave(D d, hn::Vec<D>* vectors) {
-#pragma GCC unroll 4
-  for (std::size_t round = 1; round < Count; round *= 2) {
-    hn::Vec<D> zipped[Count];
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < Count / 2; ++i) {
-      zipped[2 * i] = hn::InterleaveWholeLower(d, vectors[i], vectors[i + Count / 2]);
-      zipped[2 * i + 1] = hn::InterleaveWholeUpper(d, vectors[i], vectors[i + Count / 2]);
-    }
-#pragma GCC unroll 16
-    for (std::size_t i = 0; i < Count; ++i) vectors[i] = zipped[i];
   }
 }
 

@@ -96,6 +96,7 @@ const ProductKernels& product_kernels() {
     all.pack_doubles = pack<Plain<double>, double>;
     add_byte_tiles(all);
     add_staging(all);
+    add_planes(all);
     add_winograd(all);
     return all;
   }();

@@ -107,6 +107,7 @@ struct MultiplyAdd {
 
 void add_byte_tiles(ProductKernels& kernels);
 void add_staging(ProductKernels& kernels);
+void add_planes(ProductKernels& kernels);
 void add_winograd(ProductKernels& kernels);
 
 }  // namespace opkiln::cpu::OPKILN_SIMD

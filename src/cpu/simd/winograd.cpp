@@ -1,11 +1,13 @@
-// Winograd's transforms for 3 x 3 windows, with a tile in each lane. cpu/products/winograd.cpp has the weights' own.
+// Winograd's transforms for 3 x 3 windows, with a channel in each lane. cpu/products/winograd.cpp has the weights' own.
+#include <algorithm>
+
+#include "cpu/simd/interleave.hpp"
 #include "cpu/simd/tiles.hpp"
 
 namespace opkiln::cpu::OPKILN_SIMD {
 namespace {
 
 using V = Vec<float>;
-using Points = WinogradKernels::Points;
 constexpr auto lanes = static_cast<std::int64_t>(V::lanes);
 
 // Along one axis, to and from the values at 0, 1, -1 and infinity.
@@ -47,57 +49,88 @@ void transform_square(const Transform& transform, const At& at, const Take& take
   });
 }
 
+using Square = hn::Vec<Tag<float>>[lanes];
+
+// The rows of a run's tiles, as a vector of channels for each column.
+template <std::size_t Rows>
+using Band = V[Rows][longest_tile_run * 4 + 2 * lanes];
+
 template <std::size_t Side>
-[[gnu::flatten]] void transform_input(const float* staged, const std::ptrdiff_t* taps, std::int64_t channel_step,
-                                      const Points& points) {
-  const Points to = points;
-  for (std::int64_t channel = 0; channel < to.channels; ++channel, staged += channel_step) {
-    for (std::int64_t tile = 0; tile < to.tiles; tile += lanes) {
-      float* const out = to.data + channel * to.channel_step + tile;
-      transform_square<Side>(
-          [](const auto& x) { return to_points(x); },
-          [&](std::size_t y, std::size_t x) { return V::load(staged + taps[y * Side + x] + tile, to.tiles - tile); },
-          [&](std::size_t y, const auto& row) {
-            unrolled<Side>([&](auto x) { row[x].store(out + (y * Side + x) * to.point_step); });
-          });
+[[gnu::flatten]] void run_to_points(const TileRun& given) {
+  constexpr std::int64_t size = Side - 2;
+  const TileRun run = given;
+  const std::int64_t columns = run.tiles * size + 2;
+  const std::int64_t left = std::clamp<std::int64_t>(-run.x, 0, columns);
+  Band<Side> band;
+  for (std::int64_t channel = 0; channel < run.channels; channel += lanes) {
+    const std::int64_t last = std::min(lanes, run.channels - channel) - 1;
+    for (std::int64_t row = 0; row < static_cast<std::int64_t>(Side); ++row) {
+      const std::int64_t y = run.y + row;
+      const std::int64_t right = y >= 0 && y < run.height ? std::clamp(run.width - run.x, left, columns) : left;
+      for (std::int64_t x = 0; x < left; ++x) band[row][x] = 0;
+      for (std::int64_t x = left; x < right; x += lanes) {
+        const float* const in = run.planes + channel * run.plane_step + y * run.width + run.x + x;
+        Square square;
+        unrolled<lanes>([&](auto i) {
+          const float* const from = in + std::min<std::int64_t>(i, last) * run.plane_step;
+          prefetch(from, size * run.width * sizeof(float));
+          square[i] = V::load(from, right - x).raw;
+        });
+        interleave<lanes>(V::d, square);
+        unrolled<lanes>([&](auto i) { band[row][x + i] = square[i]; });
+      }
+      for (std::int64_t x = right; x < columns; ++x) band[row][x] = 0;
+    }
+    for (std::int64_t tile = 0; tile < run.tiles; ++tile) {
+      float* const out = run.points + tile * run.tile_step + channel;
+      transform_square<Side>([](const auto& x) { return to_points(x); },
+                             [&](std::size_t y, std::size_t x) { return band[y][tile * size + x]; },
+                             [&](std::size_t y, const auto& row) {
+                               unrolled<Side>([&](auto x) { row[x].store(out + (y * Side + x) * run.point_step); });
+                             });
     }
   }
 }
 
 template <std::size_t Side>
-[[gnu::flatten]] bool transform_output(const Points& points, std::span<const TileRun> runs, const Source& bias,
-                                       float* out, std::int64_t width, std::int64_t plane) {
-  constexpr std::size_t size = Side - 2;
-  const Points from = points;
-  HWY_ALIGN float rows[size][size * most_winograd_tiles];
+[[gnu::flatten]] bool run_from_points(const TileRun& given, const Source& bias) {
+  constexpr std::int64_t size = Side - 2;
+  const TileRun run = given;
+  const std::int64_t columns = std::min(run.tiles * size, run.width - run.x);
+  Band<size> band;
   V nothing = 0;  // Or NaN.
-  for (std::int64_t channel = 0; channel < from.channels; ++channel, out += plane) {
-    const V added = bias.data != nullptr ? static_cast<const float*>(bias.data)[channel * bias.row_step] : 0;
-    for (std::int64_t tile = 0; tile < from.tiles; tile += lanes) {
-      const float* const in = from.data + channel * from.channel_step + tile;
+  for (std::int64_t channel = 0; channel < run.channels; channel += lanes) {
+    const std::int64_t count = std::min(lanes, run.channels - channel);
+    std::array<float, lanes> biases{};
+    for (std::int64_t i = 0; bias.data != nullptr && i < count; ++i)
+      biases[i] = static_cast<const float*>(bias.data)[(channel + i) * bias.row_step];
+    const V added = V::load(biases.data());
+    V probe = 0;
+    for (std::int64_t tile = 0; tile < run.tiles; ++tile) {
+      const float* const in = run.points + tile * run.tile_step + channel;
       transform_square<Side>([](const auto& p) { return from_points(p); },
-                             [&](std::size_t y, std::size_t x) {
-                               return V::load(in + (y * Side + x) * from.point_step, from.tiles - tile);
-                             },
+                             [&](std::size_t y, std::size_t x) { return V::load(in + (y * Side + x) * run.point_step); },
                              [&](std::size_t y, const auto& row) {
-                               const auto at = [&](std::size_t x) { return (row[x] + added).raw; };
-                               if constexpr (size == 2) {
-                                 hn::StoreInterleaved2(at(0), at(1), V::d, rows[y] + size * tile);
-                                 nothing = fma(row[0] + row[1], 0, nothing);
-                               } else {
-                                 hn::StoreInterleaved4(at(0), at(1), at(2), at(3), V::d, rows[y] + size * tile);
-                                 nothing = fma(row[0] + row[1] + (row[2] + row[3]), 0, nothing);
-                               }
+                               unrolled<size>([&](auto x) { band[y][tile * size + x] = row[x] + added; });
+                               // Between them, the two ends have every point of the row.
+                               probe = fma(row[0] + row[size - 1], 0, probe);
                              });
     }
-    for (const TileRun& run : runs) {
-      const std::int64_t columns = run.columns;
-      for (std::int64_t y = 0; y < run.rows; ++y) {
-        const float* const row = rows[y] + size * run.first;
-        float* const to = out + run.place + y * width;
-        std::int64_t x = 0;
-        for (; x + lanes <= columns; x += lanes) V::load(row + x).store(to + x);
-        if (x < columns) V::load(row + x, columns - x).store(to + x, columns - x);
+    nothing = nothing + select(V::first(count), probe, 0);
+    for (std::int64_t row = 0; row < std::min(size, run.height - run.y); ++row) {
+      for (std::int64_t x = 0; x < columns; x += lanes) {
+        float* const out = run.planes + channel * run.plane_step + (run.y + row) * run.width + run.x + x;
+        Square square;
+        unrolled<lanes>([&](auto i) { square[i] = band[row][x + i].raw; });
+        interleave<lanes>(V::d, square);
+        const auto store = [&](auto... rest) {
+          unrolled<lanes>([&](auto i) {
+            if (static_cast<std::int64_t>(i) >= count) return;
+            prefetch(out + i * run.plane_step, size * run.width * sizeof(float));
+            V(square[i]).store(out + i * run.plane_step, rest...);
+          });
+        };
+        x + lanes <= columns ? store() : store(columns - x);
       }
     }
   }
@@ -107,8 +140,8 @@ template <std::size_t Side>
 }  // namespace
 
 void add_winograd(ProductKernels& kernels) {
-  kernels.winograd[0] = {transform_input<4>, transform_output<4>};
-  kernels.winograd[1] = {transform_input<6>, transform_output<6>};
+  kernels.winograd[0] = {run_to_points<4>, run_from_points<4>};
+  kernels.winograd[1] = {run_to_points<6>, run_from_points<6>};
 }
 
 }  // namespace opkiln::cpu::OPKILN_SIMD
