@@ -41,6 +41,12 @@ struct Upcoming {
 // being worked on in cache.
 inline constexpr std::size_t prefetch_distance = 4096;
 
+// Fetching into L2 only measured 10% faster than into L1, whose queue is short.
+[[gnu::always_inline]] inline void prefetch(const void* address, std::ptrdiff_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + bytes), 0, 2);
+  asm volatile("");  // GCC otherwise drops calls to a function that only prefetches.
+}
+
 // One trip of a kernel over some rows.
 struct Pass {
   std::size_t rows;

@@ -43,8 +43,9 @@ std::vector<Configuration> variants() {
 
 std::vector<Configuration> product_variants() {
   std::vector<Configuration> all = targets();
-  for (const char* variant : {"product.packed", "product.packed+parts", "product.in_place+parts", "product.dot+parts",
-                              "product.winograd2", "product.winograd4", "sliding.staged", "attention.packed", "attention.dot"}) {
+  for (const char* variant :
+       {"product.packed", "product.packed+parts", "product.in_place+parts", "product.dot+parts", "product.winograd2",
+        "product.winograd4", "sliding.staged", "attention.packed", "attention.dot"}) {
     all.push_back(forcing(DeviceKind::cpu, variant));
   }
   all.push_back(small_bindings());

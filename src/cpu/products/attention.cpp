@@ -47,8 +47,8 @@ class AttentionKernel : public Kernel {
                         std::clamp<std::int64_t>(
                             (few_ ? block_words / 4 : block_words) / (a_.depth + a_.value_depth) / 64 * 64, 64, 512))),
         keys_({a_.k.dtype, 1, row_stride(a_.k)}, few_ ? Mode::dot : Mode::packed, a_.depth, block_, kernels_),
-        values_({a_.v.dtype, row_stride(a_.v), 1}, few_ && a_.v.dtype == DType::float32 ? Mode::in_place : Mode::packed,
-                block_, a_.value_depth, kernels_),
+        values_({a_.v.dtype, row_stride(a_.v), 1}, few_ ? Mode::in_place : Mode::packed, block_, a_.value_depth,
+                kernels_),
         largest_(kernels_.fold("any_maximum", DType::float32).add_rows),
         weigh_(exponentials_and_sum(kernels_)),
         exp_below_(kernels_.formula("exp_below", DType::float32)),
@@ -150,12 +150,13 @@ class AttentionKernel : public Kernel {
       const auto size = static_cast<std::int64_t>(size_of(operand.dtype));
       for (std::int64_t row = 0; row_stride(operand) > length && row < count; ++row) {
         for (std::int64_t byte = 0; byte < length * size; byte += 64)
-          __builtin_prefetch(first_row + row * row_stride(operand) * size + byte, 0, 2);
+          cpu::prefetch(first_row, row * row_stride(operand) * size + byte);
       }
     }
 
     void run() const {
-      for_each_head(a.q, [&](std::int64_t, std::int64_t count, const std::byte* from) { prefetch(a.q, from, count, a.depth); });
+      for_each_head(
+          a.q, [&](std::int64_t, std::int64_t count, const std::byte* from) { prefetch(a.q, from, count, a.depth); });
       load_queries();
       // A finite top makes every weight of a fully masked row 0.
       std::fill_n(tops, rows, std::numeric_limits<float>::lowest());

@@ -10,10 +10,10 @@ namespace {
 using Mode = Panels::Mode;
 
 // A block of b is used by every row of a task, and so has to stay in the smallest L2 cache.
-const std::int64_t block_bytes = getenv("BB") ? atoi(getenv("BB")) << 10 : 256 << 10;
+constexpr std::int64_t block_bytes = 256 << 10;
 constexpr std::int64_t l1_bytes = 32 << 10;
-const std::int64_t deepest_block = getenv("KC") ? atoi(getenv("KC")) : 256;
-const std::int64_t most_rows = getenv("MC") ? atoi(getenv("MC")) : 512;
+constexpr std::int64_t deepest_block = 256;
+constexpr std::int64_t most_rows = 512;
 // With up to this many rows, reading b is all the work.
 constexpr std::int64_t thin_rows = 6;
 // Multiplications that are worth handing to another thread: about a microsecond's.
@@ -28,12 +28,12 @@ std::int64_t even_piece(std::int64_t size, std::int64_t most, std::int64_t unit 
 
 Mode mode_for(const Product& product, const Panels::Layout& b, std::int64_t depth, std::string_view forced) {
   const bool can_dot = is_float(b.dtype) && b.row_stride == 1;
-  const bool can_stay = lane_of(b.dtype) == b.dtype && b.column_stride == 1;
+  const bool can_stay = b.column_stride == 1;
   if (forced.starts_with("product.packed")) return Mode::packed;
   if (can_dot && forced.starts_with("product.dot")) return Mode::dot;
   if (can_stay && forced.starts_with("product.in_place")) return Mode::in_place;
   if (can_dot && depth >= 32 && std::min(product.rows, product.columns) <= 4) return Mode::dot;
-  const bool is_small = depth <= 32 || depth * std::abs(b.row_stride) * 4 <= l1_bytes;
+  const bool is_small = lane_of(b.dtype) == b.dtype && (depth <= 32 || depth * std::abs(b.row_stride) * 4 <= l1_bytes);
   return can_stay && (product.rows <= thin_rows || is_small) ? Mode::in_place : Mode::packed;
 }
 
@@ -54,20 +54,18 @@ Blocking::Blocking(const Product& product, const Panels::Layout& b, std::int64_t
     const std::int64_t fitting = block_bytes / word / Stager(*product.window, most_columns, words, word).channel_step();
     depth_step =
         taps * even_piece(depth / taps, std::max<std::int64_t>(std::min(fitting, 2 * deepest_block / taps), 1));
-    column_step = most_columns;
   } else {
     mode = mode_for(product, b, depth, machine.forced_variant);
     if (mode == Mode::dot) {
-      const bool widens = lane_of(b.dtype) != b.dtype;
       depth_step = even_piece(depth, 4096, words.lanes);
       most_columns = 1024;
-      column_step = widens ? std::max<std::int64_t>(l1_bytes / word / depth_step / 4 * 4, 4) : most_columns;
+    } else if (thin && mode == Mode::in_place && product.columns > 2 * words.panel) {
+      // Long rows of b are read side by side. 16 measured faster than 4 or 8.
+      depth_step = even_piece(depth, 16);
+      most_columns = l1_bytes / 2 / word / product.rows / words.panel * words.panel;
     } else {
-      // A thin product reads a few long rows of b side by side.
-      const bool streams = thin && b.column_stride == 1 && product.columns > 2 * words.panel;
-      depth_step = even_piece(depth, streams ? 8 : deepest_block);
-      const std::int64_t fitting = (streams ? l1_bytes : block_bytes) / word / depth_step;
-      column_step = most_columns = std::clamp<std::int64_t>(fitting / words.panel * words.panel, words.panel, 1024);
+      depth_step = even_piece(depth, deepest_block);
+      most_columns = std::min<std::int64_t>(block_bytes / word / depth_step / words.panel * words.panel, 1024);
     }
   }
 
@@ -111,7 +109,6 @@ void Blocking::share_out(std::int64_t batches, std::int64_t most_columns, std::i
       tasks = count;
     }
   }
-  column_step = std::min(column_step, columns);
   grain = threads == 1 ? tasks : std::max<std::int64_t>(grain_work / (std::max(rows, thin_rows) * columns * depth), 1);
 }
 

@@ -21,9 +21,7 @@ struct Blocking {
   Task task(std::int64_t index) const;
 
   Panels::Mode mode = Panels::Mode::packed;
-  // One call of a kernel covers at most this depth and this many columns.
-  std::int64_t depth_step = 0;
-  std::int64_t column_step = 0;
+  std::int64_t depth_step = 0;  // Of one call of a kernel.
   // Where the outputs are too few to share out, the depth is split into parts whose sums are added afterwards.
   std::int64_t part_depth = 0;
   std::int64_t parts = 1;

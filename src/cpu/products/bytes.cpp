@@ -31,8 +31,7 @@ ZeroPoints::ZeroPoints(const Product& product, const Value& a, const Machine& ma
       row_sums_(
           a, "row sums",
           [](Builder& builder, const Value& x) {
-            return builder.reduce({"sum"}, Expr(x).to(DType::int32), {x.rank() - 1},
-                                  as_it_is);
+            return builder.reduce({"sum"}, Expr(x).to(DType::int32), {x.rank() - 1}, as_it_is);
           },
           machine) {
   const std::int64_t taps = product.window ? product.window->taps() : 1;

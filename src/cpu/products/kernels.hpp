@@ -8,7 +8,7 @@ namespace opkiln::cpu {
 // The rows of a that one trip of a kernel takes.
 inline constexpr std::int64_t rows_at_once = 6;
 
-// out = a b + addend. All steps are in words.
+// out = a b + addend. Steps count each operand's own elements.
 struct Tile {
   std::size_t rows = 0;
   std::size_t columns = 0;
@@ -57,16 +57,21 @@ struct Strip {
   std::uint64_t fill;
 };
 
-struct WordKernels {
-  std::int64_t lanes;
-  std::int64_t panel;  // Columns that one trip takes.
-  TileKernel multiply;
-  TileKernel dot;  // Not for bytes.
-  void (*stage)(const Strip& strip);
-};
-
 // Widens rows whose stride is 1 into panels that are `panel_step` words apart.
 using PackKernel = void (*)(const Rows& rows, void* panels, std::ptrdiff_t panel_step);
+
+// For one type of b.
+struct FactorKernels {
+  TileKernel multiply;
+  TileKernel dot;  // Not for bytes.
+  PackKernel pack;
+};
+
+struct WordKernels : FactorKernels {
+  std::int64_t lanes;
+  std::int64_t panel;  // Columns that one trip takes.
+  void (*stage)(const Strip& strip);
+};
 
 // Some consecutive tiles in one row of Winograd's tiles, in each of some channels.
 struct TileRun {
@@ -126,12 +131,10 @@ struct ProductKernels {
   WordKernels singles;
   WordKernels doubles;
   WordKernels bytes;  // a is int8 and b uint8.
+  FactorKernels float16;
+  FactorKernels bfloat16;
   // The largest down each column of b, or NaN. It ignores a.
   TileKernel maximum;
-  PackKernel pack_float16;
-  PackKernel pack_bfloat16;
-  PackKernel pack_words;
-  PackKernel pack_doubles;
   // sums[j] -= x * xs[j] + y * ys[j]
   void (*recentre)(std::int32_t* sums, std::size_t count, std::int32_t x, const std::int32_t* xs, std::int32_t y,
                    const std::int32_t* ys);
@@ -140,6 +143,9 @@ struct ProductKernels {
   // Null unless there is a kernel for windows of this height with this stride both ways.
   PlaneKernel (*plane_kernel)(PlaneFold fold, std::int64_t height, std::int64_t stride);
 
+  const FactorKernels& for_factor(DType b) const {
+    return b == DType::float16 ? float16 : b == DType::bfloat16 ? bfloat16 : for_sums(b);
+  }
   const WordKernels& for_sums(DType sums) const {
     return sums == DType::float32 ? singles : sums == DType::float64 ? doubles : bytes;
   }

@@ -9,11 +9,10 @@ Panels::Panels(Layout layout, Mode mode, std::int64_t depth, std::int64_t column
       mode_(mode),
       size_(static_cast<std::int64_t>(size_of(layout.dtype))),
       kernels_(kernels),
-      words_(kernels.products->for_sums(lane_of(layout.dtype))) {
+      words_(kernels.products->for_sums(lane_of(layout.dtype))),
+      factor_(kernels.products->for_factor(layout.dtype)) {
   const DType lane = lane_of(layout.dtype);
-  if (mode == Mode::dot && lane != layout.dtype) widen_ = kernels.convert(layout.dtype, lane);
-  if (mode == Mode::packed || widen_ != nullptr)
-    block_ = workspace_.add(size_of(lane, depth * round_up(columns, words_.panel)));
+  if (mode == Mode::packed) block_ = workspace_.add(size_of(lane, depth * round_up(columns, words_.panel)));
   if (mode == Mode::packed && layout.column_stride != 1)
     turned_ = workspace_.add(depth * words_.panel * size_ + gather_overrun);
   for (std::int64_t k = 0; mode != Mode::dot && k < depth; ++k)
@@ -34,26 +33,13 @@ void Panels::load(const std::byte* matrix, std::int64_t row, std::int64_t column
     pack(matrix, row, column, workspace, tile, block, depth * words_.panel);
     return use(block, depth * words_.panel, tile);
   }
-  const std::byte* const first = at(matrix, row, column);
-  if (widen_ == nullptr) return use(first, mode_ == Mode::dot ? layout_.column_stride : words_.panel, tile);
-  const Source source{first, ~std::size_t{0}, layout_.column_stride};
-  widen_(&source, {tile.columns,
-                   tile.depth,
-                   {block, depth},
-                   {at(first, 0, static_cast<std::int64_t>(tile.columns)), static_cast<std::size_t>(size_),
-                    layout_.column_stride}});
-  use(block, depth, tile);
+  use(at(matrix, row, column), mode_ == Mode::dot ? layout_.column_stride : words_.panel, tile);
 }
 
 void Panels::pack(const std::byte* matrix, std::int64_t row, std::int64_t column, std::byte* workspace,
                   const Tile& tile, void* panels, std::int64_t panel_step) const {
-  const ProductKernels& products = *kernels_.products;
-  const PackKernel widen = size_ == 2
-                               ? (layout_.dtype == DType::float16 ? products.pack_float16 : products.pack_bfloat16)
-                           : size_ == 4 ? products.pack_words
-                                        : products.pack_doubles;
   Rows block{at(matrix, row, column), tile.depth, tile.columns, layout_.row_stride, layout_.column_stride};
-  if (layout_.column_stride == 1) return widen(block, panels, panel_step);
+  if (layout_.column_stride == 1) return factor_.pack(block, panels, panel_step);
   // Other layouts are first turned into rows, a panel at a time.
   std::byte* const turned = workspace + turned_;
   auto* out = static_cast<std::byte*>(panels);
@@ -68,7 +54,7 @@ void Panels::pack(const std::byte* matrix, std::int64_t row, std::int64_t column
       continue;
     }
     layout_.row_stride == 1 ? transpose(block, turned, length, false) : kernels_.gather(layout_.dtype)(block, turned);
-    widen({turned, block.count, block.length, length, 1}, out, panel_step);
+    factor_.pack({turned, block.count, block.length, length, 1}, out, panel_step);
   }
 }
 

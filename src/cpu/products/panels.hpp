@@ -10,7 +10,7 @@ class Panels {
  public:
   enum class Mode {
     packed,    // Copied into panels, which repays itself when many rows of a use them.
-    in_place,  // Only for words whose columns are consecutive.
+    in_place,  // Only where its columns are consecutive.
     dot,       // Only for floats that are consecutive along the depth.
   };
 
@@ -25,7 +25,9 @@ class Panels {
   Panels(Layout layout, Mode mode, std::int64_t depth, std::int64_t columns, const KernelTable& kernels);
 
   Mode mode() const { return mode_; }
-  TileKernel kernel() const { return mode_ == Mode::dot ? words_.dot : words_.multiply; }
+  TileKernel kernel() const {
+    return mode_ == Mode::dot ? factor_.dot : mode_ == Mode::packed ? words_.multiply : factor_.multiply;
+  }
   std::size_t workspace_bytes() const { return workspace_.bytes; }
 
   // Sets the tile's b to the block of its depth and columns that starts at this row and column of a matrix.
@@ -46,7 +48,7 @@ class Panels {
   std::int64_t size_;
   const KernelTable& kernels_;
   const WordKernels& words_;
-  FormulaKernel widen_ = nullptr;
+  const FactorKernels& factor_;
   std::vector<std::ptrdiff_t> rows_;
   WorkspaceLayout workspace_;
   std::size_t block_ = 0;

@@ -16,7 +16,8 @@ constexpr std::int64_t task_words = 8192;
 
 class PlanesKernel : public Kernel {
  public:
-  PlanesKernel(const Sliding& sliding, const Machine& machine, PlaneKernel kernel, Results results, std::unique_ptr<Kernel> staged)
+  PlanesKernel(const Sliding& sliding, const Machine& machine, PlaneKernel kernel, Results results,
+               std::unique_ptr<Kernel> staged)
       : s_(sliding),
         machine_(machine),
         kernel_(kernel),
@@ -26,7 +27,8 @@ class PlanesKernel : public Kernel {
         in_width_(s_.window.input[2]),
         in_plane_(element_count(s_.window.input)),
         out_plane_(element_count(s_.window.output)),
-        band_(std::min(s_.window.output[1], round_up(ceil_div(task_words, in_width_ * s_.window.strides[1]), plane_rows_at_once))),
+        band_(std::min(s_.window.output[1],
+                       round_up(ceil_div(task_words, in_width_ * s_.window.strides[1]), plane_rows_at_once))),
         bands_(ceil_div(s_.window.output[1], band_)),
         group_(bands_ > 1 ? 1 : std::clamp<std::int64_t>(task_words / in_plane_, 1, s_.channels)),
         tasks_(s_.batch * ceil_div(s_.channels, group_) * bands_),
@@ -50,12 +52,14 @@ class PlanesKernel : public Kernel {
 
   Explanation::Kernel explain() const override {
     return {.variant = "sliding.planes",
-            .launch = fmt::format("threads: {}, tasks: {} of {} rows in {} planes", machine_.threads.threads_for(tasks_, 1),
-                                  tasks_, band_, group_)};
+            .launch = fmt::format("threads: {}, tasks: {} of {} rows in {} planes",
+                                  machine_.threads.threads_for(tasks_, 1), tasks_, band_, group_)};
   }
 
  private:
-  std::int64_t rows_under(std::int64_t outputs) const { return (outputs - 1) * s_.window.strides[1] + s_.window.kernel[1]; }
+  std::int64_t rows_under(std::int64_t outputs) const {
+    return (outputs - 1) * s_.window.strides[1] + s_.window.kernel[1];
+  }
 
   // The input's elements from `first` up to `end` as float32, with a margin that may be read on either side.
   const float* readable(Addresses addresses, std::int64_t first, std::int64_t end, std::byte* workspace) const {
@@ -139,7 +143,9 @@ bool suits_planes(const Window& window) {
 
 std::unique_ptr<Kernel> with_planes(const Sliding& sliding, const Machine& machine, std::unique_ptr<Kernel> staged) {
   const Window& window = sliding.window;
-  const PlaneFold fold = sliding.weights ? PlaneFold::weighted_sum : sliding.fold == "sum" ? PlaneFold::sum : PlaneFold::maximum;
+  const PlaneFold fold = sliding.weights         ? PlaneFold::weighted_sum
+                         : sliding.fold == "sum" ? PlaneFold::sum
+                                                 : PlaneFold::maximum;
   const PlaneKernel kernel = machine.kernels.products->plane_kernel(fold, window.kernel[1], window.strides[1]);
   if (kernel == nullptr || !suits_planes(window) || machine.forced_variant == "sliding.staged") return staged;
   Results results(sliding.sums, {sliding.batch, sliding.channels, element_count(window.output)}, machine);

@@ -13,7 +13,9 @@ namespace {
 
 using Mode = Panels::Mode;
 
-Shape with_batch(const Product& product, std::int64_t rows, std::int64_t columns) { return joined(product.batch, {rows, columns}); }
+Shape with_batch(const Product& product, std::int64_t rows, std::int64_t columns) {
+  return joined(product.batch, {rows, columns});
+}
 
 Value view_of_a(const Product& product) {
   return distinct_view(product.a.operand, with_batch(product, product.rows, product.depth), product.batch.size());
@@ -74,15 +76,14 @@ class ProductKernel : public Kernel {
       offsets_ = stager_->offsets(blocking_.depth_step / taps_of(product));
       block_ = workspace_.add(blocking_.depth_step / taps_of(product) * stager_->channel_step() * word_);
     } else {
-      panels_.emplace(layout_of(b_.value()), blocking_.mode, blocking_.depth_step, blocking_.column_step,
-                      machine.kernels);
+      panels_.emplace(layout_of(b_.value()), blocking_.mode, blocking_.depth_step, blocking_.columns, machine.kernels);
       block_ = workspace_.add(panels_->workspace_bytes());
       packed_key_ = fmt::format("{} in panels of {}", b_.key(), words_.panel);
     }
-    if (!results_.in_output()) sums_ = workspace_.add(blocking_.rows * blocking_.column_step * word_);
+    if (!results_.in_output()) sums_ = workspace_.add(blocking_.rows * blocking_.columns * word_);
     if (is_float(product.sums.dtype)) return;
     zeros_.emplace(product, view_of_a(product), machine);
-    column_sums_ = workspace_.add(2 * blocking_.column_step * word_);
+    column_sums_ = workspace_.add(2 * blocking_.columns * word_);
   }
 
   void run(Addresses addresses, const Binding* inputs) const override {
@@ -98,13 +99,7 @@ class ProductKernel : public Kernel {
     if (blocking_.parts > 1) run.parts = allocate_host(blocking_.parts * product_.size() * word_);
     machine_.threads.run(blocking_.tasks, blocking_.grain, [&](std::int64_t index, std::int64_t end) {
       std::byte* const workspace = product_workspace(workspace_.bytes);
-      for (; index < end; ++index) {
-        Blocking::Task task = blocking_.task(index);
-        for (const std::int64_t last = task.column + task.columns; task.column < last; task.column += task.columns) {
-          task.columns = std::min(blocking_.column_step, last - task.column);
-          run_task(run, task, workspace);
-        }
-      }
+      for (; index < end; ++index) run_task(run, blocking_.task(index), workspace);
     });
     if (run.parts) add_parts(addresses, static_cast<std::byte*>(run.parts.get()));
   }
@@ -212,7 +207,7 @@ class ProductKernel : public Kernel {
     }
     if (zeros_) {
       zeros_->correct(run.zeros, task.batch, task.row, task.column, tile, task.part == 0, column_sums,
-                      column_sums + blocking_.column_step);
+                      column_sums + blocking_.columns);
     }
     if (!run.parts)
       results_.finish(run.addresses, static_cast<std::byte*>(tile.out), tile.out_step, position, task.rows,

@@ -12,8 +12,8 @@
 namespace opkiln::cpu {
 namespace {
 
-// Tiles that use the weights between two fetches of them.
-const std::int64_t most_tiles = getenv("WB") ? atoi(getenv("WB")) : 5 * rows_at_once;
+// Tiles that use the weights between two fetches of them. From 30 to 48 measured alike, and 18 slower.
+constexpr std::int64_t most_tiles = 6 * rows_at_once;
 
 // A window's polynomial at each point of cpu/simd/winograd.cpp, over the product of that point's distances to the rest.
 Tensor weight_transform(std::int64_t size) {
@@ -95,9 +95,10 @@ class WinogradKernel : public Kernel {
             view_of(product.a.operand, {groups_, product.rows, product.depth}, {batch.weight_stride}),
             fmt::format("Winograd points for tiles of {} in panels of {}", size, words_.panel),
             [&](Builder& builder, const Value& a) { return weight_points(builder, a, size, words_.panel); }, machine),
-        images_(Form::in_rows(view_of(product.b.operand, {batch.images, groups_, channels_, element_count(window_.input)},
-                                      {batch.image_stride, batch.group_stride}),
-                              DType::float32, machine)) {
+        images_(
+            Form::in_rows(view_of(product.b.operand, {batch.images, groups_, channels_, element_count(window_.input)},
+                                  {batch.image_stride, batch.group_stride}),
+                          DType::float32, machine)) {
     // Whole rows of tiles make the longest runs.
     const std::int64_t even = ceil_div(tiles_, ceil_div(tiles_, most_tiles));
     block_ = across_ <= most_tiles / 2 ? std::min(round_up(even, across_), tiles_) : even;
@@ -127,7 +128,8 @@ class WinogradKernel : public Kernel {
 
   Explanation::Kernel explain() const override {
     return {.variant = fmt::format("product.winograd{}", size_),
-            .launch = fmt::format("blocks: {} of {} tiles{}", blocks_, block_, shares_blocks_ ? ", shared by the threads" : "")};
+            .launch = fmt::format("blocks: {} of {} tiles{}", blocks_, block_,
+                                  shares_blocks_ ? ", shared by the threads" : "")};
   }
 
  private:
@@ -179,13 +181,16 @@ class WinogradKernel : public Kernel {
   // With few blocks, the threads first share out their channels and then their filters.
   void run_shared(Run& run) const {
     const std::shared_ptr<void> memory = allocate_host(4 * blocks_ * points_ * input_step_);
-    const auto points_of = [&](std::int64_t block) { return static_cast<float*>(memory.get()) + block * points_ * input_step_; };
+    const auto points_of = [&](std::int64_t block) {
+      return static_cast<float*>(memory.get()) + block * points_ * input_step_;
+    };
     constexpr std::int64_t share = 32;
     const std::int64_t shares = ceil_div(channels_, share);
     machine_.threads.run(blocks_ * shares, 1, [&](std::int64_t task, std::int64_t end) {
       for (; task < end; ++task) {
         const std::int64_t channel = task % shares * share;
-        transform_input(run, block_at(task / shares), channel, std::min(share, channels_ - channel), points_of(task / shares));
+        transform_input(run, block_at(task / shares), channel, std::min(share, channels_ - channel),
+                        points_of(task / shares));
       }
     });
     machine_.threads.run(panels_ * blocks_, 1, [&](std::int64_t task, std::int64_t end) {
@@ -193,9 +198,11 @@ class WinogradKernel : public Kernel {
     });
   }
 
-  void transform_input(const Run& run, const Block& block, std::int64_t channel, std::int64_t count, float* points) const {
+  void transform_input(const Run& run, const Block& block, std::int64_t channel, std::int64_t count,
+                       float* points) const {
     const Shape& strides = images_.strides();
-    auto* const planes = const_cast<float*>(reinterpret_cast<const float*>(run.images.get())) + block.group * strides[1] + channel * strides[2];
+    auto* const planes = const_cast<float*>(reinterpret_cast<const float*>(run.images.get())) +
+                         block.group * strides[1] + channel * strides[2];
     for_each_run(block, [&](std::int64_t done, std::int64_t image, std::int64_t y, std::int64_t x, std::int64_t tiles) {
       transforms_.to_points({planes + image * strides[0], strides[2], count, window_.input[1], window_.input[2],
                              y - window_.pads[1], x - window_.pads[2], tiles, points + done * tile_step_ + channel,
@@ -207,7 +214,8 @@ class WinogradKernel : public Kernel {
     const std::int64_t filter = panel * words_.panel;
     const std::int64_t filters = std::min(words_.panel, product_.rows - filter);
     const std::int64_t point_words = channels_ * words_.panel;
-    const float* const weights = reinterpret_cast<const float*>(run.weights.get()) + (block.group * panels_ + panel) * points_ * point_words;
+    const float* const weights =
+        reinterpret_cast<const float*>(run.weights.get()) + (block.group * panels_ + panel) * points_ * point_words;
     auto* const products = reinterpret_cast<float*>(product_workspace(workspace_.bytes) + outputs_);
     Tile tile{.rows = static_cast<std::size_t>(block.tiles),
               .columns = static_cast<std::size_t>(round_up(filters, words_.lanes)),
@@ -223,8 +231,16 @@ class WinogradKernel : public Kernel {
     }
     for_each_run(block, [&](std::int64_t done, std::int64_t image, std::int64_t y, std::int64_t x, std::int64_t tiles) {
       const std::int64_t batch = image * groups_ + block.group;
-      const TileRun out{run.sums + (batch * product_.rows + filter) * product_.columns, product_.columns, filters,
-                        window_.output[1], window_.output[2], y, x, tiles, products + done * words_.panel, output_step_,
+      const TileRun out{run.sums + (batch * product_.rows + filter) * product_.columns,
+                        product_.columns,
+                        filters,
+                        window_.output[1],
+                        window_.output[2],
+                        y,
+                        x,
+                        tiles,
+                        products + done * words_.panel,
+                        output_step_,
                         words_.panel};
       if (!transforms_.from_points(out, results_.addend_at(run.addresses, batch, filter, 0))) run.finite = false;
     });
@@ -273,7 +289,8 @@ std::int64_t size_for(const Product& product, std::int64_t images, std::int64_t 
            (static_cast<double>(std::max(tiles, fetch) + fetch / 2) * static_cast<double>(channels * filters) +
             static_cast<double>(tiles) * static_cast<double>(transform * (ceil_div(channels, lanes) + filters)));
   };
-  const double direct = static_cast<double>(images * ceil_div(product.columns, lanes)) * static_cast<double>(product.depth * product.rows);
+  const double direct = static_cast<double>(images * ceil_div(product.columns, lanes)) *
+                        static_cast<double>(product.depth * product.rows);
   return std::min(cost_of(2), cost_of(4)) > 0.9 * direct ? 0 : cost_of(2) < cost_of(4) ? 2 : 4;
 }
 
@@ -283,14 +300,16 @@ std::unique_ptr<Kernel> with_winograd(const Product& product, const Machine& mac
   if (!product.window || product.sums.dtype != DType::float32) return direct;
   const Window& window = *product.window;
   const Shape ones = {1, 1, 1};
-  if (window.kernel != Shape{1, 3, 3} || window.strides != ones || window.dilations != ones || window.output[0] != 1 || window.pads[0] != 0)
+  if (window.kernel != Shape{1, 3, 3} || window.strides != ones || window.dilations != ones || window.output[0] != 1 ||
+      window.pads[0] != 0)
     return direct;
   const std::optional<Batch> batch = batch_of(product);
   if (!batch) return direct;
   const std::string_view forced = machine.forced_variant;
   const std::int64_t size = forced.starts_with("product.winograd") ? forced.back() - '0'
-                            : forced.starts_with("product.")       ? 0
-                                                                   : size_for(product, batch->images, machine.kernels.products->singles.lanes);
+                            : forced.starts_with("product.")
+                                ? 0
+                                : size_for(product, batch->images, machine.kernels.products->singles.lanes);
   if (size != 2 && size != 4) return direct;
   Results results(product.sums, joined(product.batch, {product.rows, product.columns}), machine);
   if (results.adds_along_rows()) return direct;

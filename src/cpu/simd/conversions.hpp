@@ -112,4 +112,14 @@ auto convert_vector(V x) {
   }
 }
 
+// A vector of T from elements that are stored as `Type`, or its first `count` lanes and zeros.
+template <class T, class Type>
+Vec<T> load_as(const typename Type::Stored* from) {
+  return convert_vector<Type, Plain<T>>(hn::LoadU(hn::Rebind<typename Type::Stored, Tag<T>>(), from));
+}
+template <class T, class Type>
+Vec<T> load_as(const typename Type::Stored* from, std::size_t count) {
+  return convert_vector<Type, Plain<T>>(hn::LoadN(hn::Rebind<typename Type::Stored, Tag<T>>(), from, count));
+}
+
 }  // namespace opkiln::cpu::OPKILN_SIMD

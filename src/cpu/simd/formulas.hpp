@@ -8,8 +8,6 @@ namespace opkiln::cpu::OPKILN_SIMD {
 // Argument number `Index`, which is stored as `Type` and computed with as T.
 template <std::size_t Index, class Type, class T>
 struct Argument {
-  static constexpr hn::Rebind<typename Type::Stored, Tag<T>> d{};
-
   const typename Type::Stored* data;
   std::size_t mask;
   std::ptrdiff_t row_step;
@@ -19,10 +17,7 @@ struct Argument {
         mask(all[Index].mask),
         row_step(all[Index].row_step) {}
 
-  Vec<T> at(std::size_t i) const { return convert_vector<Type, Plain<T>>(hn::LoadU(d, data + (i & mask))); }
-  Vec<T> at(std::size_t i, std::size_t count) const {
-    return convert_vector<Type, Plain<T>>(hn::LoadN(d, data + (i & mask), count));
-  }
+  Vec<T> at(std::size_t i, auto... count) const { return load_as<T, Type>(data + (i & mask), count...); }
 };
 
 struct Unchanged {
@@ -44,7 +39,7 @@ class Computed : Arguments... {
   void prefetch(std::size_t i, std::size_t count = 1) const {
 #pragma GCC unroll 4
     for (std::size_t line = 0; line < count; line += 16)
-      OPKILN_SIMD::prefetch(upcoming_.data, i * upcoming_.element_bytes + 4 * line);
+      cpu::prefetch(upcoming_.data, i * upcoming_.element_bytes + 4 * line);
   }
 
   void skip_rows(std::ptrdiff_t rows) {

@@ -29,7 +29,8 @@ void add_quantizers(KernelTable& table) {
   const auto quantize = [](auto... x) { return formula::quantize(x...); };
   const auto dequantize = [](auto... x) { return formula::dequantize(x...); };
   add<float, Byte, Real, Real, Real>(table, "quantize", quantize);
-  add<float, Byte, Plain<std::int32_t>, Real, Real>(table, "requantize", [](auto... x) { return formula::requantize(x...); });
+  add<float, Byte, Plain<std::int32_t>, Real, Real>(table, "requantize",
+                                                    [](auto... x) { return formula::requantize(x...); });
   add<float, Real, Byte, Real, Real>(table, "dequantize", dequantize);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/products/kernels.hpp"
-#include "cpu/simd/vec.hpp"
+#include "cpu/simd/conversions.hpp"
 
 namespace opkiln::cpu::OPKILN_SIMD {
 
@@ -17,12 +17,13 @@ HWY_INLINE void unrolled(const Body& body) {
   }(std::make_index_sequence<Count>());
 }
 
-// `Step` has the Word type, the value to start from, and step(sum, a, b).
-template <class Step, std::size_t MostRows = rows_at_once>
+// `Step` has the Word type, the value to start from, and step(sum, a, b). b is stored as `Type`.
+template <class Step, std::size_t MostRows = rows_at_once, class Type = Plain<typename Step::Word>>
 class TileLoops {
  public:
   using T = typename Step::Word;
   using V = Vec<T>;
+  using Stored = typename Type::Stored;
   static constexpr std::size_t panel = panel_vectors * V::lanes;
 
   static void run(const Tile& tile) {
@@ -40,7 +41,7 @@ class TileLoops {
  private:
   template <std::size_t Rows>
   static void run_rows(const Tile& tile, std::ptrdiff_t row) {
-    const T* b = static_cast<const T*>(tile.b) + row * tile.b_step;
+    const Stored* b = static_cast<const Stored*>(tile.b) + row * tile.b_step;
     std::size_t column = 0;
     for (; column + panel <= tile.columns; column += panel, b += tile.panel_step)
       trip<Rows, panel_vectors>(tile, row, column, b);
@@ -53,13 +54,14 @@ class TileLoops {
 
   // The last vector has only `last` lanes, if that is given.
   template <std::size_t Rows, std::size_t Vectors>
-  [[gnu::flatten, gnu::noinline]] static void trip(const Tile& tile, std::ptrdiff_t row, std::size_t column, const T* b,
-                                                   auto... last) {
-    const auto load = [&](const T* from, auto v) {
+  [[gnu::flatten, gnu::noinline]] static void trip(const Tile& tile, std::ptrdiff_t row, std::size_t column,
+                                                   const Stored* b, auto... last) {
+    const auto load = [&]<class Element>(const Element* from, auto v) {
+      using From = std::conditional_t<std::is_same_v<Element, T>, Plain<T>, Type>;
       if constexpr (v + 1 == Vectors) {
-        return V::load(from + v * V::lanes, last...);
+        return load_as<T, From>(from + v * V::lanes, last...);
       } else {
-        return V::load(from + v * V::lanes);
+        return load_as<T, From>(from + v * V::lanes);
       }
     };
     const std::ptrdiff_t a_step = tile.a_step;

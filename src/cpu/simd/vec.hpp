@@ -176,10 +176,6 @@ struct Vec {
   }
 };
 
-// Fetching into L2 only measured 10% faster than into L1, whose queue is short.
-inline void prefetch(const void* address, std::ptrdiff_t bytes) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + bytes), 0, 2);
-}
 inline void prefetch_after(const void* address) { prefetch(address, prefetch_distance); }
 
 void add_formulas(KernelTable& table);

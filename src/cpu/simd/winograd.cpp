@@ -108,13 +108,14 @@ template <std::size_t Side>
     V probe = 0;
     for (std::int64_t tile = 0; tile < run.tiles; ++tile) {
       const float* const in = run.points + tile * run.tile_step + channel;
-      transform_square<Side>([](const auto& p) { return from_points(p); },
-                             [&](std::size_t y, std::size_t x) { return V::load(in + (y * Side + x) * run.point_step); },
-                             [&](std::size_t y, const auto& row) {
-                               unrolled<size>([&](auto x) { band[y][tile * size + x] = row[x] + added; });
-                               // Between them, the two ends have every point of the row.
-                               probe = fma(row[0] + row[size - 1], 0, probe);
-                             });
+      transform_square<Side>(
+          [](const auto& p) { return from_points(p); },
+          [&](std::size_t y, std::size_t x) { return V::load(in + (y * Side + x) * run.point_step); },
+          [&](std::size_t y, const auto& row) {
+            unrolled<size>([&](auto x) { band[y][tile * size + x] = row[x] + added; });
+            // Between them, the two ends have every point of the row.
+            probe = fma(row[0] + row[size - 1], 0, probe);
+          });
     }
     nothing = nothing + select(V::first(count), probe, 0);
     for (std::int64_t row = 0; row < std::min(size, run.height - run.y); ++row) {
