@@ -6,6 +6,7 @@
 #include "cpu/products/bytes.hpp"
 #include "cpu/products/stager.hpp"
 #include "cpu/products/winograd.hpp"
+#include "graph/matrices.hpp"
 
 namespace opkiln::cpu {
 namespace {
@@ -13,9 +14,7 @@ namespace {
 using Mode = Panels::Mode;
 
 Shape with_batch(const Product& product, std::int64_t rows, std::int64_t columns) {
-  Shape shape = product.batch;
-  shape.insert(shape.end(), {rows, columns});
-  return shape;
+  return joined(product.batch, {rows, columns});
 }
 
 Value view_of_a(const Product& product) {
@@ -50,10 +49,8 @@ Form form_of_b(const Product& product, const Machine& machine) {
   if (product.window) return Form::in_rows(view, product.sums.dtype, machine);
   // Very few columns would leave most lanes idle, so they are laid out for dot products.
   const bool turns = columns <= 4 && product.rows > columns && product.depth >= 32;
-  Axes order = axes_from(0, view.rank());
-  std::swap(order.back(), order[order.size() - 2]);
   const auto rewrite = [&](Builder& builder, const Value& b) {
-    return turns && b.strides[b.rank() - 2] != 1 ? builder.map(b.permuted(order)).permuted(order) : b;
+    return turns && b.strides[b.rank() - 2] != 1 ? transposed(builder.map(transposed(b))) : b;
   };
   return {view, turns ? "columns" : "itself", rewrite, machine};
 }
@@ -79,15 +76,14 @@ class ProductKernel : public Kernel {
       offsets_ = stager_->offsets(blocking_.depth_step / taps_of(product));
       block_ = workspace_.add(blocking_.depth_step / taps_of(product) * stager_->channel_step() * word_);
     } else {
-      panels_.emplace(layout_of(b_.value()), blocking_.mode, blocking_.depth_step, blocking_.column_step,
-                      machine.kernels);
+      panels_.emplace(layout_of(b_.value()), blocking_.mode, blocking_.depth_step, blocking_.columns, machine.kernels);
       block_ = workspace_.add(panels_->workspace_bytes());
       packed_key_ = fmt::format("{} in panels of {}", b_.key(), words_.panel);
     }
-    if (!results_.in_output()) sums_ = workspace_.add(blocking_.rows * blocking_.column_step * word_);
+    if (!results_.in_output()) sums_ = workspace_.add(blocking_.rows * blocking_.columns * word_);
     if (is_float(product.sums.dtype)) return;
     zeros_.emplace(product, view_of_a(product), machine);
-    column_sums_ = workspace_.add(2 * blocking_.column_step * word_);
+    column_sums_ = workspace_.add(2 * blocking_.columns * word_);
   }
 
   void run(Addresses addresses, const Binding* inputs) const override {
@@ -103,13 +99,7 @@ class ProductKernel : public Kernel {
     if (blocking_.parts > 1) run.parts = allocate_host(blocking_.parts * product_.size() * word_);
     machine_.threads.run(blocking_.tasks, blocking_.grain, [&](std::int64_t index, std::int64_t end) {
       std::byte* const workspace = product_workspace(workspace_.bytes);
-      for (; index < end; ++index) {
-        Blocking::Task task = blocking_.task(index);
-        for (const std::int64_t last = task.column + task.columns; task.column < last; task.column += task.columns) {
-          task.columns = std::min(blocking_.column_step, last - task.column);
-          run_task(run, task, workspace);
-        }
-      }
+      for (; index < end; ++index) run_task(run, blocking_.task(index), workspace);
     });
     if (run.parts) add_parts(addresses, static_cast<std::byte*>(run.parts.get()));
   }
@@ -217,7 +207,7 @@ class ProductKernel : public Kernel {
     }
     if (zeros_) {
       zeros_->correct(run.zeros, task.batch, task.row, task.column, tile, task.part == 0, column_sums,
-                      column_sums + blocking_.column_step);
+                      column_sums + blocking_.columns);
     }
     if (!run.parts)
       results_.finish(run.addresses, static_cast<std::byte*>(tile.out), tile.out_step, position, task.rows,
