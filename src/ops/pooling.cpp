@@ -3,6 +3,7 @@
 
 #include "ops/elementwise.hpp"
 #include "ops/norms.hpp"
+#include "ops/short_folds.hpp"
 #include "ops/windows.hpp"
 
 namespace opkiln {
@@ -69,14 +70,18 @@ Value indices_of_maxima(Builder& builder, const Value& x, Value maxima, const Wi
   const std::int64_t plane = element_count(window.input);
   for (int axis = 0; axis < window.rank(); ++axis) maxima = maxima.unsqueezed(maxima.rank());
   const Value places = builder.reshape(builder.map(coordinate({plane}, 0)), window.input);
-  const Expr misses = formula_of("index_if_extreme", {taps_of(x, window, 0), maxima, 0});
-  const Expr candidates = choose(misses.keeping_subnormals(reaches_subnormals(x.dtype)), Expr(plane, places.dtype),
-                                 taps_of(places, window, plane));
-  const Expr first = builder.reshape(builder.reduce({"minimum"}, candidates, kernel_axes(window), as_it_is), shape);
+  const auto marked = [&](const Expr& place) {
+    return formula_of("index_if_extreme", {taps_of(x, window, 0), maxima, place})
+        .keeping_subnormals(reaches_subnormals(x.dtype));
+  };
+  // The places are counted in x's own lanes where those hold them exactly.
+  const Expr taps = taps_of(places, window, plane);
+  const Expr candidates = plane <= 1 << 24 ? marked(taps) : choose(marked(0), Expr(plane, places.dtype), taps);
+  const Expr first = fold_terms(builder, "minimum", candidates, x.rank(), x.rank() + window.rank()).to(places.dtype);
   Expr place = first;
   if (column_major && plane > 0) {
     const Shape strides = dense_strides(window.input);
-    place = 0;
+    place = Expr(0.0, places.dtype);
     for (int axis = window.rank(); axis-- > 0;)
       place = formula_of("remainder", {first / strides[axis], window.input[axis]}) + place * window.input[axis];
   }

@@ -117,11 +117,21 @@ BinSamples samples_along(Node& node, int axis, std::int64_t bins, bool half_pixe
 }
 
 // A point within one element of the image takes its edge, and one further out counts as 0.
-std::vector<Tap> edge_taps(const Expr& point, const Expr& used, std::int64_t size) {
-  const Expr counts = used * formula_of("less_equal", {-1, point}) * formula_of("less_equal", {point, size});
+std::vector<Tap> edge_taps(const BinSamples& samples, std::int64_t size) {
+  const Expr point = samples.points;
+  const Expr counts = samples.used * formula_of("less_equal", {-1, point}) * formula_of("less_equal", {point, size});
   const auto [index, past] =
       split_point(formula_of("where", {counts, formula_of("clip", {point, 0, size - 1}), 0}), size);
   return {{index, (1 - past) * counts}, {formula_of("minimum", {index + 1, size - 1}), past * counts}};
+}
+
+// ONNX's tests pin this for the mode "max", and not the interpolated sample.
+Expr largest_corner(const Value& images, const std::vector<Expr>& at, const std::vector<std::vector<Tap>>& taps) {
+  Expr largest = -INFINITY;
+  for_each_corner(images, at, taps, [&](const Expr& weight, const Expr& element) {
+    largest = formula_of("maximum", {largest, formula_of("add_weighted", {0, weight, element})});
+  });
+  return largest;
 }
 
 Values roi_align(Node& node) {
@@ -147,19 +157,10 @@ Values roi_align(Node& node) {
   const Value images = channels_last(builder, x, 4 * static_cast<double>(element_count(joined(samples, shape))));
   const Value image = builder.map(checked_index(along(node.input(2), 0, 4), x.shape[0], "RoiAlign: batch_indices"));
   const std::vector<Expr> at = {image, 0, 0, coordinate(shape, 3)};
-  const Expr folded = fold_terms(builder, averages ? "sum" : "maximum", samples, [&](const Pick& pick) {
-    const std::vector<std::vector<Tap>> taps = {{},
-                                                edge_taps(pick(down.points), pick(down.used), x.shape[2]),
-                                                edge_taps(pick(across.points), pick(across.used), x.shape[3]),
-                                                {}};
-    if (averages) return interpolated(images, at, taps);
-    // ONNX's tests pin the largest weighted corner, and not the largest interpolated sample.
-    Expr largest = -INFINITY;
-    for_each_corner(images, at, taps, [&](const Expr& weight, const Expr& element) {
-      largest = formula_of("maximum", {largest, formula_of("add_weighted", {0, weight, element})});
-    });
-    return choose(Expr(pick(down.used)) * pick(across.used), largest, -INFINITY);
-  });
+  const std::vector<std::vector<Tap>> taps = {{}, edge_taps(down, x.shape[2]), edge_taps(across, x.shape[3]), {}};
+  const Expr terms = averages ? interpolated(images, at, taps)
+                              : choose(Expr(down.used) * across.used, largest_corner(images, at, taps), -INFINITY);
+  const Expr folded = fold_terms(builder, averages ? "sum" : "maximum", terms, 0, 2);
   const Expr count = Expr(down.counts) * across.counts;
   const Expr y = formula_of("if_less", {0, count, averages ? folded / count : folded, 0});
   return {builder.map(y.to(x.dtype)).permuted({0, 3, 1, 2})};

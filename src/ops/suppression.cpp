@@ -1,8 +1,8 @@
 // Non-maximum suppression, in rounds that need memory only in proportion to the boxes.
 //
-// The boxes of each class are in order of score. A round looks at the first few that are still undecided, and keeps
-// those that no earlier one of them overlaps: all that could have suppressed these have been decided. It then drops
-// every box that they overlap. So each round keeps at least one box, and usually many.
+// The boxes of each class are in order of score. A round looks at the first few that are undecided, which nothing
+// before them can suppress any more, and keeps those that it can tell survive among themselves. It then drops every box
+// that these overlap. So each round keeps at least one box, and usually decides all that it looked at.
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -54,17 +54,19 @@ Value next_round(Builder& builder, const Value& boxes, const Value& states, std:
   const Value front = builder.sort(states, width, true);
   const Value leaders = builder.map(at_positions(boxes, front));
   const Value areas = leaders.sliced(0, area, 1).unsqueezed(4);
-  const auto any = [&](const Expr& flags, const Shape& shape) {
-    return builder.reshape(builder.reduce({"sum"}, flags, {3}, as_it_is), shape);
-  };
   const Expr is_earlier = formula_of("less", {coordinate({width, width}, 0), coordinate({width, width}, 1)});
-  const Value rivals = any(overlaps(leaders, areas, leaders, threshold) * is_earlier, front.shape);
-  const Value wins = builder.map(
-      choose(rivals, Expr(Number(0.0), states.dtype), formula_of("equal", {at_positions(states, front), undecided})));
+  const Value rivals = builder.map(overlaps(leaders, areas, leaders, threshold) * is_earlier);
+  // Suppressing by too many boxes leaves too few, and the other way round, closer each time. An odd turn has no extra.
+  constexpr int turns = 7;
+  const Value entrants = builder.map(formula_of("equal", {at_positions(states, front), undecided})).unsqueezed(2);
+  Value survivors = entrants;
+  for (int turn = 0; turn < turns; ++turn)
+    survivors = builder.map(formula_of("where", {builder.multiply(survivors, rivals), 0, entrants}));
+  const Value wins = builder.reshape(survivors, front.shape);
   // A box of infinite area overlaps nothing.
   const Value winning_areas = builder.map(choose(wins.unsqueezed(3), areas, INFINITY));
-  Value next = builder.map(
-      formula_of("where", {any(overlaps(leaders, winning_areas, boxes, threshold), states.shape), dropped, states}));
+  const Value hits = builder.reduce({"sum"}, overlaps(leaders, winning_areas, boxes, threshold), {3}, as_it_is);
+  Value next = builder.map(formula_of("where", {builder.reshape(hits, states.shape), dropped, states}));
   const DType lane = index_type(states.size());
   const Expr lines = Expr(coordinate(front.shape, 0)).to(lane) * front.shape[1] + coordinate(front.shape, 1);
   // A win is 1, which is also the state of a box that is kept.
@@ -123,7 +125,7 @@ Values non_max_suppression(Node& node) {
                                    : Expr(undecided, DType::float32).broadcast_to(order.shape));
   const std::int64_t width = std::min(length, std::clamp<std::int64_t>(power_of_two_from(limit), 16, 128));
   // Asking whether the rounds were enough repeats them, so their number doubles each time.
-  for (std::int64_t done = 0, wanted = 1 + ceil_div(std::min(limit, length), width);; wanted *= 2) {
+  for (std::int64_t done = 0, wanted = ceil_div(std::min(2 * limit, length), width);; wanted *= 2) {
     for (; done < std::min({wanted, limit, length}); ++done)
       states = next_round(builder, boxes, states, width, threshold);
     const auto is = [&](double state) { return formula_of("equal", {states, state}).to(index_type(states.size())); };

@@ -208,22 +208,20 @@ Values col2im(Node& node) {
   const std::int64_t plane = window.taps() * blocks;
   const Value columns = builder.reshape(x, {shape[0], shape[1], plane});
   Values offsets;
-  Shape counts;
   for (int axis = 0; axis < rank; ++axis) {
     const Value table = sources_of(builder, {window, axis}, dense_strides(block)[axis] * blocks,
                                    dense_strides(window.output)[axis], -plane, index_type(plane * rank));
     Shape spread(2 * rank + 2, 1);
-    spread[axis] = counts.emplace_back(table.shape[0]);
+    spread[axis] = table.shape[0];
     spread[rank + 2 + axis] = image[axis];
     offsets.push_back(builder.reshape(table, spread));
   }
-  const Expr sums = fold_terms(builder, "sum", counts, [&](const Pick& pick) {
-    Expr offset = pick(offsets[0]);
-    for (int axis = 1; axis < rank; ++axis) offset = offset + pick(offsets[axis]);
-    const Expr element =
-        element_at(columns, {coordinate(shape, 0), coordinate(shape, 1), formula_of("maximum", {offset, 0})});
-    return choose(formula_of("less", {-1, offset}), element.to(lane_of(x.dtype)), 0);
-  });
+  Expr offset = offsets[0];
+  for (int axis = 1; axis < rank; ++axis) offset = offset + offsets[axis];
+  const Expr element =
+      element_at(columns, {coordinate(shape, 0), coordinate(shape, 1), formula_of("maximum", {offset, 0})});
+  const Expr sums =
+      fold_terms(builder, "sum", choose(formula_of("less", {-1, offset}), element.to(lane_of(x.dtype)), 0), 0, rank);
   return {computed(builder, sums, x.dtype)};
 }
 

@@ -154,6 +154,36 @@ TEST(TensorNames, FindTheirPositions) {
             "inputs.z: is not among the inputs of Add, which are [A, B]");
 }
 
+TEST(CaseFile, KnowsTheCollectionsNamesForProductsAndWindows) {
+  using Names = std::vector<std::string>;
+  const auto listed = [](const Names& names) {
+    std::string text;
+    for (const std::string& name : names) text += (text.empty() ? "" : ", ") + tensor(name);
+    return text;
+  };
+  for (const auto& [op, inputs, outputs] : std::vector<std::tuple<std::string, Names, Names>>{
+           {"Attention", {"q", "k", "v", "attn_mask", "past_key", "past_value"}, {"y", "present_key", "present_value"}},
+           {"CausalConvWithState", {"inputT", "weightT", "biasT", "pastStateT"}, {"outputT", "presentStateT"}},
+           {"DeformConv", {"x", "w", "offset", "bias", "mask"}, {"y"}},
+           {"Einsum", {"a", "b", "c", "d"}, {"y"}},
+           {"LSTM", {"x", "w", "r", "b", "sequence_lens", "initial_h", "initial_c", "p"}, {"y", "y_h", "y_c"}},
+           {"MaxPool", {"x"}, {"y", "indices"}},
+           {"MaxUnpool", {"x", "indices", "output_shape"}, {"output"}},
+       }) {
+    const Case test = load(op, listed(inputs), listed(outputs));
+    EXPECT_EQ(input_names(test), inputs);
+    EXPECT_EQ(test.outputs.back().name, outputs.back());
+    EXPECT_EQ(test.op.outputs, outputs.size());
+  }
+}
+
+TEST(CaseFile, MarksConstantInputs) {
+  const Case test =
+      load("MatMul", tensor("a") + ", " + tensor("b", "[1]", "float32", ", 'constant': true"), tensor("y"));
+  EXPECT_EQ(test.inputs[0].tensor.derived_forms(), nullptr);
+  EXPECT_NE(test.inputs[1].tensor.derived_forms(), nullptr);
+}
+
 TEST(Conventions, MoveInputsFromAttrsAndArgs) {
   const std::string x = tensor("x", "[2, 4]");
   const Case sum = load("ReduceSum", x, tensor("y"), "'attrs': {'axes': [-1]}, ");

@@ -32,3 +32,21 @@ def test_the_suite_measures_a_row_and_reports_saved_results(tmp_path):
     row = next(line for line in printed.splitlines() if line.startswith("| Shrink float32 23 |"))
     assert float(row.split("|")[7].strip(" x")) == pytest.approx(result["ort"] / result["python"], rel=0.06, abs=0.006)
     assert suite("--load", saved) == printed
+
+
+@pytest.mark.parametrize(
+    ("work", "flops"),
+    [
+        ("Gemm --shape 5x3 --shape 5x7 --attr transA=1 --constant B", 2 * 3 * 5 * 7),
+        ("Conv --shape 1x4x6 --shape 8x2x3 --attr group=2 --constant W", 2 * 8 * 4 * 2 * 3),
+        ("Attention --shape 1x2x3x4 --shape 1x2x3x4 --shape 1x2x3x5 --attr is_causal=1", 2 * 2 * 6 * (4 + 5)),
+    ],
+)
+def test_bench_counts_the_terms_of_products(work, flops):
+    (result,) = json.loads(opkiln("bench", *work.split(), "--seconds", "0.01", "--json").stdout)
+    assert result["flops_per_second"] * result["seconds"] == pytest.approx(flops)
+
+
+def test_bench_refuses_a_constant_that_is_not_an_input():
+    done = opkiln("bench", "Gemm", "--shape", "2x2", "--shape", "2x2", "--constant", "C", code=2)
+    assert "--constant C: Gemm is given no input of that name" in done.stderr

@@ -3,6 +3,7 @@ from fractions import Fraction
 
 import numpy as np
 from drawing import Call, draws, is_float
+from peers import in_float32
 
 TRANSFORMS = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize"]
 
@@ -108,7 +109,16 @@ def grid_sample(draw):
     }
     # Odd multiples of 1/128 give coordinates that are exact in every type, and never a tie.
     points = draw.array((len(x), *(draw.integer(1, 6) for _ in range(rank)), rank), np.int64, -96, 95)
-    return Call([x, ((2 * points + 1) / 128).astype(draw.dtype(1))], attributes, absolute_ulps=32)
+    grid = ((2 * points + 1) / 128).astype(draw.dtype(1))
+
+    def as_planes():
+        """ONNX's evaluator moves the point onto the border, where ONNX Runtime and PyTorch pad each of its taps."""
+        planes = [x[:, :, None], np.concatenate([grid, 0 * grid], -1)[:, None]] if rank == 1 else [x, grid]
+        y = in_float32("GridSample", draw.opset, planes, attributes, 1)[0]
+        return [y[:, :, 0] if rank == 1 else y]
+
+    differs = "cubic" in attributes["mode"] and attributes["padding_mode"] == "border"
+    return Call([x, grid], attributes, absolute_ulps=32, oracle=as_planes if differs else None)
 
 
 @draws("AffineGrid")

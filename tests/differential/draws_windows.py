@@ -36,7 +36,7 @@ class Window:
 
 def judged_in_float32(draw, call):
     """By ONNX Runtime, which lacks other types. ONNX's evaluator mistakes auto_pad, ceil_mode and groups."""
-    call.oracle = lambda: in_float32(draw.op, draw.opset, call.inputs, call.attributes, 1)
+    call.oracle = lambda: in_float32(draw.op, draw.opset, call.inputs, call.attributes, call.outputs or 1)
     return call
 
 
@@ -161,7 +161,9 @@ def pool(draw):
     if draw.op == "MaxPool":
         # Whole numbers make ties, of which the first counts.
         x = np.round(x * 3) if is_float(x.dtype) and draw.flag() else x
-        return Call([x], attributes, draw.integer(1, len(draw.schema.outputs)), ulps=0)
+        # Float32 holds these exactly.
+        x = x.astype(np.float32).astype(x.dtype)
+        return judged_in_float32(draw, Call([x], attributes, draw.integer(1, len(draw.schema.outputs)), ulps=0))
     attributes |= {"p": draw.integer(1, 3)} if draw.has("p") else {}
     return judged_in_float32(draw, Call([x], attributes, ulps=4 + window.taps / 2, absolute_ulps=4))
 
