@@ -21,6 +21,20 @@ bool can_stream(const Map& map) {
          (writes_rows(map) && streams_well(rows, map.elements.shape.back(), size_of(to.dtype)));
 }
 
+// Kernels are called for each rectangle of the last two axes. Where those are tiny, the nearest long axis goes last.
+Map with_long_rows(Map map) {
+  Shape& shape = map.elements.shape;
+  if (shape.size() < 3 || shape.back() * shape[shape.size() - 2] >= 16) return map;
+  const auto found = std::ranges::find_if(shape.rbegin(), shape.rend(), [](std::int64_t size) { return size >= 16; });
+  if (found == shape.rend()) return map;
+  const std::ptrdiff_t axis = shape.rend() - found - 1;
+  const auto move_last = [&](Shape& axes) { std::rotate(axes.begin() + axis, axes.begin() + axis + 1, axes.end()); };
+  move_last(shape);
+  move_last(map.destination.strides);
+  for (Operand& operand : map.elements.operands) move_last(operand.strides);
+  return map;
+}
+
 class MapKernel : public DivisibleKernel {
  public:
   MapKernel(const Map& map, const Machine& machine, bool stream)
@@ -123,7 +137,8 @@ std::unique_ptr<DivisibleKernel> compile_divisible(const Map& map, const Machine
   return std::make_unique<MapKernel>(map, machine, stream);
 }
 
-std::unique_ptr<Kernel> compile(const Map& map, const Machine& machine) {
+std::unique_ptr<Kernel> compile(const Map& given, const Machine& machine) {
+  const Map map = with_long_rows(given);
   if (!machine.forced_variant.starts_with("map.") && transposed_axis(map)) return compile_transposition(map, machine);
   return compile_divisible(map, machine, should_stream({{&map}}, machine));
 }

@@ -10,7 +10,7 @@
 namespace opkiln::cpu {
 namespace {
 
-// Elements in a tile of rows: enough to repay starting each step.
+// Elements in a tile of rows: enough to repay starting each step, and few enough for L1.
 constexpr std::int64_t tile_elements = 4096;
 
 // Whether a local buffer can lie in the output of the last step, which replaces it element by element. The output's
@@ -31,7 +31,7 @@ class RowsKernel : public Kernel {
       : machine_(machine),
         rows_(group.rows),
         tile_(static_cast<std::int64_t>(
-            std::bit_ceil(static_cast<std::uint64_t>(ceil_div(tile_elements, group.length))))),
+            std::bit_floor(static_cast<std::uint64_t>(ceil_div(tile_elements, group.length))))),
         grain_(ceil_div(thread_grain, tile_ * group.length * std::ssize(group.steps))) {
     const std::vector<Primitive> steps = steps_of(group);
     for (std::size_t i = 0; i < steps.size(); ++i) {

@@ -53,6 +53,23 @@ TEST(CpuThreads, DoNotChangeTheBits) {
   }
 }
 
+TEST(CpuThreads, DoNotChangeTheBitsOfProducts) {
+  Random random(4);
+  const auto floats = [&](const Shape& shape) { return uniform(DType::float32, shape, -1, 1, random); };
+  const std::vector<std::pair<Operator, std::vector<Tensor>>> calls = {
+      {{"MatMul"}, {floats({131, 700}), floats({700, 333})}},
+      {{"MatMul"}, {floats({2, 3000}), floats({3000, 1100})}},
+      {{"MatMul"}, {floats({9, 40000}), floats({40000, 7})}},
+      {{"Conv"}, {floats({2, 70, 19, 23}), floats({130, 70, 3, 3})}},
+      {{"Conv", {{"strides", Shape{2, 1}}}}, {floats({1, 90, 31, 300}), floats({20, 90, 2, 5})}},
+      {{"Attention", {{"is_causal", 1}}}, {floats({1, 2, 700, 24}), floats({1, 1, 700, 24}), floats({1, 1, 700, 24})}}};
+  for (const auto& [op, inputs] : calls) {
+    const Tensor alone = Device({.threads = 1}).run(op, inputs)[0];
+    for (const int threads : {2, 7})
+      EXPECT_TRUE(has_same_bits(Device({.threads = threads}).run(op, inputs)[0], alone)) << op.name;
+  }
+}
+
 TEST(CpuThreads, WorkInAForkedChild) {
   Random random(2);
   const Device device({.threads = 4});

@@ -14,7 +14,7 @@ constexpr std::int64_t block_bytes = 256 << 10;
 constexpr std::int64_t l1_bytes = 32 << 10;
 constexpr std::int64_t deepest_block = 256;
 constexpr std::int64_t most_rows = 512;
-// With up to this many rows, reading b is all the work.
+// With up to this many rows, reading b is all the work. From 8 on, packing it measured faster.
 constexpr std::int64_t thin_rows = 6;
 // Multiplications that are worth handing to another thread: about a microsecond's.
 constexpr std::int64_t grain_work = 1 << 17;

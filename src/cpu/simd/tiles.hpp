@@ -9,14 +9,6 @@ namespace opkiln::cpu::OPKILN_SIMD {
 // With six rows, that leaves registers for a row of b and an element of a.
 inline constexpr std::size_t panel_vectors = HWY_REGISTERS >= 32 ? 4 : 2;
 
-// Calls body(i) for each i below Count, as a constant.
-template <std::size_t Count, class Body>
-HWY_INLINE void unrolled(const Body& body) {
-  [&]<std::size_t... I>(std::index_sequence<I...>) {
-    (body(std::integral_constant<std::size_t, I>()), ...);
-  }(std::make_index_sequence<Count>());
-}
-
 // `Step` has the Word type, the value to start from, and step(sum, a, b). b is stored as `Type`.
 template <class Step, std::size_t MostRows = rows_at_once, class Type = Plain<typename Step::Word>>
 class TileLoops {

@@ -176,6 +176,14 @@ struct Vec {
   }
 };
 
+// Calls body(i) for each i below Count, as a constant.
+template <std::size_t Count, class Body>
+HWY_INLINE void unrolled(const Body& body) {
+  [&]<std::size_t... I>(std::index_sequence<I...>) {
+    (body(std::integral_constant<std::size_t, I>()), ...);
+  }(std::make_index_sequence<Count>());
+}
+
 inline void prefetch_after(const void* address) { prefetch(address, prefetch_distance); }
 
 void add_formulas(KernelTable& table);
