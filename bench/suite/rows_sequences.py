@@ -27,15 +27,15 @@ def recurrent(sizes: Sizes) -> Iterator[Row]:
 
 
 def linear_attention(sizes: Sizes) -> Iterator[Row]:
-    """ONNX Runtime lacks these operators of opset 27."""
-    heads, depth = 16, 128
-    for tokens in (1, *sizes(1024)):
+    """ONNX Runtime lacks these operators of opset 27, so the rows are small enough for the reference to check."""
+    depth = 128
+    for heads, tokens in ((16, 1), (4, *sizes(256))):
         query = activations((1, tokens, heads * depth))
         key = Random(query.shape, low=-0.1, high=0.1)
         gates = [Random((1, tokens, heads), low=low, high=low + 1) for low in (-1, 0)]
         inputs = [query, key, query, activations((1, heads, depth, depth)), *gates]
         yield Row("LinearAttention", inputs, {"q_num_heads": heads, "kv_num_heads": heads}, opset=27, outputs=2)
-    channels, length = sizes(4096, 512)
+    channels, length = sizes(2048, 256)
     inputs = [activations((1, channels, length)), weights((channels, 1, 4), 4), weights((channels,), 1)]
     inputs.append(activations((1, channels, 3)))
     yield Row("CausalConvWithState", inputs, {"activation": "silu"}, opset=27, outputs=2)

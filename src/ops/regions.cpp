@@ -125,6 +125,22 @@ std::vector<Tap> edge_taps(const BinSamples& samples, std::int64_t size) {
   return {{index, (1 - past) * counts}, {formula_of("minimum", {index + 1, size - 1}), past * counts}};
 }
 
+// For samples that are at most an element apart, one tap for each element that they touch, with the sum of its weights.
+// That is about half as many as two for each sample.
+std::vector<Tap> merged_taps(Builder& builder, const std::vector<Tap>& pair, int axis, std::int64_t size) {
+  const Value first =
+      builder.reduce({"minimum"}, choose(pair[0].weight + pair[1].weight, pair[0].index, size - 1), {axis}, as_it_is);
+  Shape shape(region_rank, 1);
+  shape[axis] = std::min(pair[0].index.shape()[axis] + 1, size);
+  // With the elements on an axis before the samples'.
+  const Expr element = coordinate(joined({shape[axis]}, Shape(region_rank, 1)), 0) + Expr(first);
+  const auto share = [&](const Tap& tap) { return tap.weight * formula_of("equal", {tap.index, element}); };
+  const Value sums = builder.reduce({"sum"}, share(pair[0]) + share(pair[1]), {1 + axis}, as_it_is);
+  shape = trailing(sums.shape, 1);
+  shape[axis] = sums.shape[0];
+  return {{formula_of("minimum", {coordinate(shape, axis) + Expr(first), size - 1}), builder.reshape(sums, shape)}};
+}
+
 // ONNX's tests pin this for the mode "max", and not the interpolated sample.
 Expr largest_corner(const Value& images, const std::vector<Expr>& at, const std::vector<std::vector<Tap>>& taps) {
   Expr largest = -INFINITY;
@@ -157,7 +173,9 @@ Values roi_align(Node& node) {
   const Value images = channels_last(builder, x, 4 * static_cast<double>(element_count(joined(samples, shape))));
   const Value image = builder.map(checked_index(along(node.input(2), 0, 4), x.shape[0], "RoiAlign: batch_indices"));
   const std::vector<Expr> at = {image, 0, 0, coordinate(shape, 3)};
-  const std::vector<std::vector<Tap>> taps = {{}, edge_taps(down, x.shape[2]), edge_taps(across, x.shape[3]), {}};
+  std::vector<std::vector<Tap>> taps = {{}, edge_taps(down, x.shape[2]), edge_taps(across, x.shape[3]), {}};
+  for (int axis = 0; axis < 2 && averages && ratio == 0; ++axis)
+    taps[1 + axis] = merged_taps(builder, taps[1 + axis], axis, x.shape[2 + axis]);
   const Expr terms = averages ? interpolated(images, at, taps)
                               : choose(Expr(down.used) * across.used, largest_corner(images, at, taps), -INFINITY);
   const Expr folded = fold_terms(builder, averages ? "sum" : "maximum", terms, 0, 2);

@@ -47,7 +47,9 @@ class Slicer {
 }  // namespace
 
 Expr fold_terms(Builder& builder, const std::string& fold, const Expr& terms, int first, int end) {
-  constexpr std::int64_t most_written_out = 25;
+  // Written out, the terms run along the last axis of the result, which a reduction of gathers does not.
+  constexpr std::int64_t most_written_out = 256;
+  constexpr std::int64_t most_in_one_map = 16;
   const Shape& shape = terms.shape();
   const int after = static_cast<int>(shape.size()) - end;
   const Shape counts = trailing(leading(shape, after), first);
@@ -56,8 +58,10 @@ Expr fold_terms(Builder& builder, const std::string& fold, const Expr& terms, in
                            joined({shape.begin(), shape.begin() + first}, trailing(shape, end)));
   }
   Expr total = Slicer(counts, after, 0)(terms);
-  for (std::int64_t position = 1; position < element_count(counts); ++position)
+  for (std::int64_t position = 1; position < element_count(counts); ++position) {
+    if (position % most_in_one_map == 0) total = builder.map(total);
     total = formula_of(fold == "sum" ? "add" : fold, {total, Slicer(counts, after, position)(terms)});
+  }
   return total;
 }
 

@@ -125,7 +125,7 @@ Values non_max_suppression(Node& node) {
                                    : Expr(undecided, DType::float32).broadcast_to(order.shape));
   const std::int64_t width = std::min(length, std::clamp<std::int64_t>(power_of_two_from(limit), 16, 128));
   // Asking whether the rounds were enough repeats them, so their number doubles each time.
-  for (std::int64_t done = 0, wanted = ceil_div(std::min(2 * limit, length), width);; wanted *= 2) {
+  for (std::int64_t done = 0, wanted = ceil_div(std::min(limit + limit / 2, length), width);; wanted *= 2) {
     for (; done < std::min({wanted, limit, length}); ++done)
       states = next_round(builder, boxes, states, width, threshold);
     const auto is = [&](double state) { return formula_of("equal", {states, state}).to(index_type(states.size())); };
