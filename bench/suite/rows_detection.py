@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .rows_products import activations, weights
-from .work import Random, Row, Sizes
+from .work import Array, Random, Row, Sizes
 
 
 def detection(sizes: Sizes) -> Iterator[Row]:
@@ -16,11 +16,11 @@ def detection(sizes: Sizes) -> Iterator[Row]:
         corners = random.uniform(0, 30, (count, 2))
         rois = np.hstack([corners, corners + random.uniform(4, 24, (count, 2))]).astype(np.float32)
         attributes = {"output_height": 7, "output_width": 7, "sampling_ratio": ratio}
-        inputs = [activations((1, *sizes(256, 50, 68))), rois, np.zeros(count, np.int64)]
-        yield Row("RoiAlign", inputs, attributes, f"{count} regions ratio={ratio}", opset=21)
+        image, note = activations((1, *sizes(256, 50, 68))), f"{count} regions ratio={ratio}"
+        yield Row("RoiAlign", [image, rois, np.zeros(count, np.int64)], attributes, note, opset=21)
     for classes, written, most, least in ((1, 4000, 1000, 0.0), (80, 8400, 100, 0.99)):
         (count,) = sizes(written)
-        limits = [np.array([most]), np.array([0.5], np.float32), np.array([least], np.float32)]
+        limits: list[Array] = [np.array([most]), np.array([0.5], np.float32), np.array([least], np.float32)]
         boxes_and_scores = [Random((1, count, 4), low=0, high=640), Random((1, classes, count), low=0, high=1)]
         yield Row("NonMaxSuppression", [*boxes_and_scores, *limits], note=f"classes={classes}")
     channels, height, width = sizes(128, 40, 40)
@@ -37,8 +37,8 @@ def other_windows(sizes: Sizes) -> Iterator[Row]:
     size = 4 * int(np.prod(image.shape))
     yield Row("MaxUnpool", [image, Random(image.shape, "int64", 0, size)], halving, opset=21)
     channels, height, width = sizes(64, 56, 56)
-    inputs = [Random((4, 9 * channels, height * width)), np.array([height, width]), np.array([3, 3])]
-    yield Row("Col2Im", inputs, {"pads": [1] * 4}, "3x3")
+    columns = Random((4, 9 * channels, height * width))
+    yield Row("Col2Im", [columns, np.array([height, width]), np.array([3, 3])], {"pads": [1] * 4}, "3x3")
 
 
 def einsum(sizes: Sizes) -> Iterator[Row]:

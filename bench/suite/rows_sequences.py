@@ -45,8 +45,8 @@ def signal(sizes: Sizes) -> Iterator[Row]:
     for shape, parts in (((256, 1024), 2), ((1, 65536), 1), ((64, 1009), 2)):
         yield Row("DFT", [Random((*sizes(*shape), parts), low=-0.1, high=0.1)], {"onesided": int(parts == 1)})
     for frame, step in ((400, 160), (512, 128)):
-        inputs = [Random((1, *sizes(160000), 1), low=-0.1, high=0.1), np.array(step), np.hanning(frame).astype("f4")]
-        yield Row("STFT", inputs, note=f"{frame}/{step}")
+        samples = Random((1, *sizes(160000), 1), low=-0.1, high=0.1)
+        yield Row("STFT", [samples, np.array(step), np.hanning(frame).astype(np.float32)], note=f"{frame}/{step}")
 
 
 FAMILIES = {"recurrent": [recurrent, linear_attention], "signal": [signal]}

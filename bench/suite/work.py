@@ -64,7 +64,7 @@ class Row:
 
     def case(self, input_names: Sequence[str], outputs: Mapping[str, Array]) -> dict[str, Any]:
         """The row in the format of a case file."""
-        inputs = {}
+        inputs: dict[str, dict[str, Any]] = {}
         for i, (name, given) in enumerate(zip(input_names, self.inputs, strict=False)):
             if given is not None:
                 values = given.period(i) if isinstance(given, Random) else given.ravel()

@@ -74,6 +74,7 @@ void for_each_choice(const std::vector<std::vector<T>>& lists, const Body& body)
   const Shape strides = dense_strides(sizes);
   for (std::int64_t number = 0; number < element_count(sizes); ++number) {
     std::vector<T> chosen;
+    chosen.reserve(lists.size());
     for (std::size_t i = 0; i < lists.size(); ++i) chosen.push_back(lists[i][number / strides[i] % sizes[i]]);
     body(chosen);
   }
@@ -140,14 +141,14 @@ Values conv_transpose(Node& node) {
 
   const int rank = window.rank();
   std::vector<Axis> axes;
-  std::vector<std::vector<Stack>> all_stacks;
-  for (int axis = 0; axis < rank; ++axis) all_stacks.push_back(stacks_of(axes.emplace_back(window, axis)));
+  std::vector<std::vector<Stack>> all_stacks(rank);
+  for (int axis = 0; axis < rank; ++axis) all_stacks[axis] = stacks_of(axes.emplace_back(window, axis));
   const Value y = builder.empty(x.dtype, shape);
   for_each_choice(all_stacks, [&](const std::vector<Stack>& stacks) {
     const Value sums =
         convolve_stacks(builder, in_groups(builder, x, 1, groups), in_groups(builder, w, 0, groups), axes, stacks);
-    std::vector<std::vector<Phases>> all_parts;
-    for (const Stack& stack : stacks) all_parts.push_back(stack.parts);
+    std::vector<std::vector<Phases>> all_parts(rank);
+    std::ranges::transform(stacks, all_parts.begin(), &Stack::parts);
     for_each_choice(all_parts, [&](const std::vector<Phases>& parts) {
       Value from = sums;
       Value to{y.buffer, y.dtype, {}, joined(y.strides, trailing(y.strides, 2))};

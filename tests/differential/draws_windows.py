@@ -9,7 +9,7 @@ from peers import in_float32
 
 
 class Window:
-    """Attributes, and an input that the kernel fits. SAME gets no dilations or long strides, which the peers mistake."""
+    """Attributes, and an input that fits. SAME gets no dilations or long strides, which the peers mistake."""
 
     def __init__(self, draw, rank=None):
         self.rank = rank = rank or draw.choice(1, 2, 2, 2, 3)
@@ -145,8 +145,8 @@ def col2im(draw):
         for tap in np.ndindex(*window.kernel):
             starts = np.multiply(tap, window.dilations)
             places = map(slice, starts, starts + np.multiply(window.output, window.strides), window.strides)
-            padded[:, :, *places] += blocks[:, :, *tap]
-        return [padded[:, :, *map(slice, before, np.add(before, window.input))]]
+            padded[(..., *places)] += blocks[(slice(None), slice(None), *tap)]
+        return [padded[(..., *map(slice, before, np.add(before, window.input)))]]
 
     inputs = [x, np.array(window.input), np.array(window.kernel)]
     return Call(inputs, window.attributes, absolute_ulps=window.taps, oracle=oracle)
