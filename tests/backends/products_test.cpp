@@ -49,7 +49,7 @@ class Products : public Property {
   }
 
   static Tensor elements(DType dtype, const Shape& shape, Random& random) {
-    const Tensor tensor = is_float(dtype) ? uniform(dtype, shape, -1, 1, random) : random_bits(dtype, shape, random);
+    const Tensor tensor = fenced(is_float(dtype) ? uniform(dtype, shape, -1, 1, random) : random_bits(dtype, shape, random), any(0, 2) != 0);
     return any(0, 2) == 0 ? tensor.as_constant() : tensor;
   }
   static DType any_factor() { return any(0, 3) == 0 ? any_of({int8, uint8}) : any_float(); }
@@ -150,7 +150,7 @@ TEST_P(Products, Windows) {
     const DType dtype = any_of({float32, float32, float16, bfloat16});
     const Window window = any_window(4000, {2, 3, 5, 7}, 2);
     const std::int64_t channels = sizes(1, std::max<std::int64_t>(3000 / element_count(window.output), 1))[0];
-    const Tensor x = uniform(dtype, joined({any(1, 2), channels}, window.input), -1, 1, random);
+    const Tensor x = elements(dtype, joined({any(1, 2), channels}, window.input), random);
     const std::int64_t kind = any(0, 2);
     if (kind == 0 && any(0, 2) == 0) store_element(dtype, x.data(), any(0, x.size() - 1), double{NAN});
     const std::vector inputs = {x, elements(dtype, joined({channels}, window.kernel), random),

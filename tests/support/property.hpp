@@ -66,6 +66,11 @@ class Property : public OnEach {
     outputs = displaced(outputs);
     device().prepare_for(op, inputs).run(displaced(inputs), outputs);
     for (std::size_t i = 0; i < outputs.size(); ++i) close(outputs[i], expected[i], ulps, absolute);
+    if (GetParam().options.kind == DeviceKind::cpu) {
+      std::vector<Tensor> at_edges = inputs;
+      for (Tensor& input : at_edges) input = fenced(input, any(0, 2) != 0);
+      close(device().run(op, at_edges)[0], outputs[0], 0);
+    }
     RC_ASSERT(std::ranges::all_of(guarded, &Guarded::guards_intact));
   }
 

@@ -1,5 +1,8 @@
 #include "support/tensors.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cmath>
 #include <cstring>
 
@@ -59,6 +62,16 @@ bool Guarded::guards_intact() const {
   const auto before = static_cast<std::uint8_t*>(tensor.data()) - all.data();
   return std::ranges::count(all.first(before), guard) == before &&
          std::ranges::count(all.last(guard_bytes), guard) == guard_bytes;
+}
+
+Tensor fenced(const Tensor& source, bool at_end) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t room = (source.bytes() / page + 1) * page;
+  char* const pages = static_cast<char*>(mmap(nullptr, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(pages + page, room, PROT_READ | PROT_WRITE);
+  char* const data = pages + page + (at_end ? room - source.bytes() : 0);
+  std::memcpy(data, source.data(), source.bytes());
+  return Tensor::wrap(data, source.type(), std::shared_ptr<void>(pages, [=](void* all) { munmap(all, room + 2 * page); }));
 }
 
 double element(const Tensor& tensor, std::int64_t index) {

@@ -28,6 +28,9 @@ struct Guarded {
   Tensor tensor;
 };
 
+// A copy that starts or ends at a page that cannot be read.
+Tensor fenced(const Tensor& source, bool at_end);
+
 double element(const Tensor& tensor, std::int64_t index);
 
 // Floats may differ by `ulps` units in the last place of the expected value, plus `absolute`. Integers are exact. NaN

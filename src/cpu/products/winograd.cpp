@@ -283,10 +283,11 @@ std::int64_t size_for(const Product& product, std::int64_t images, std::int64_t 
   const auto cost_of = [&](std::int64_t size) {
     constexpr std::int64_t transform = 16;  // For each point of a vector of channels or filters.
     constexpr std::int64_t fetch = 8;       // A vector of weights takes as long as this many tiles do.
+    constexpr std::int64_t start = 4;       // And each product this many more.
     const std::int64_t tiles = images * ceil_div(output[1], size) * ceil_div(output[2], size);
     const std::int64_t filters = ceil_div(product.rows, lanes);
     return static_cast<double>((size + 2) * (size + 2)) *
-           (static_cast<double>(std::max(tiles, fetch) + fetch / 2) * static_cast<double>(channels * filters) +
+           (static_cast<double>(std::max(tiles, fetch) + start) * static_cast<double>(channels * filters) +
             static_cast<double>(tiles) * static_cast<double>(transform * (ceil_div(channels, lanes) + filters)));
   };
   const double direct = static_cast<double>(images * ceil_div(product.columns, lanes)) *

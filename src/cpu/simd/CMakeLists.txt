@@ -12,8 +12,9 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 # GCC then interleaves independent chains, which the CPU's own scheduler is too small to do for long formulas.
+set(is_portable "$<STREQUAL:$<TARGET_PROPERTY:NAME>,opkiln_portable>")
 set_source_files_properties(folds_computing.cpp PROPERTIES
-  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+  COMPILE_OPTIONS "$<$<AND:$<CXX_COMPILER_ID:GNU>,$<NOT:${is_portable}>>:-fschedule-insns;-fsched-pressure>")
 
 function(add_simd_objects target)
   add_library(opkiln_${target} OBJECT ${ARGN})
