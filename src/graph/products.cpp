@@ -165,12 +165,15 @@ Value Builder::convolve(const Side& x, const Side& w, const Window& window) {
   return reshape(reduce({"sum"}, (zero ? taps - *zero : taps) * weights, folded, as_it_is), shape);
 }
 
-Value Builder::slide(const std::string& fold, const Value& x, const Window& window,
+Value Builder::slide(const std::string& fold, const Value& x, const Window& given,
                      const std::optional<Value>& weights) {
+  const Window window = weights ? given : given.trimmed();
+  // A kernel may hold something for each tap, and a pool's window can be far larger than any tensor.
+  constexpr std::int64_t most_taps = 1 << 20;
   const DType lane = lane_of(x.dtype);
   const Shape shape = joined({x.shape[0], x.shape[1]}, window.output);
   if (element_count(shape) == 0) return empty(lane, shape);
-  if (preferences_.has_sliding && lane == DType::float32 && window.rank() <= window_rank && x.size() > 0 &&
+  if (preferences_.has_sliding && lane == DType::float32 && window.rank() <= window_rank && x.size() > 0 && window.taps() <= most_taps &&
       !covers_input(window)) {
     Sliding sliding{x.shape[0], x.shape[1], operand_of(dense(x)), window.with_rank(window_rank), fold, {}, {}};
     if (weights) sliding.weights = operand_of(dense(*weights));

@@ -28,6 +28,18 @@ Window Window::with_rank(int rank) const {
   return wider;
 }
 
+Window Window::trimmed() const {
+  Window window = *this;
+  for (int axis = 0; axis < rank(); ++axis) {
+    const std::int64_t before = std::max<std::int64_t>(pads[axis] - (output[axis] - 1) * strides[axis], 0);
+    const std::int64_t first = std::min(ceil_div(before, dilations[axis]), kernel[axis] - 1);
+    const std::int64_t end = ceil_div(std::max<std::int64_t>(input[axis] + pads[axis], 0), dilations[axis]);
+    window.kernel[axis] = std::clamp(end, first + 1, kernel[axis]) - first;
+    window.pads[axis] -= first * dilations[axis];
+  }
+  return window;
+}
+
 Value Window::tap_coordinate(int axis) const {
   const Extent reach = reach_of(*this, axis);
   Value place{counting_buffer, index_type(std::max({-reach.low, reach.high + 1, input[axis]})),

@@ -21,6 +21,9 @@ struct Window {
   // With axes of size 1 in front, up to this rank.
   Window with_rank(int rank) const;
 
+  // Without the first and last taps that lie outside the input for every output. At least one is left.
+  Window trimmed() const;
+
   // Where each tap lies along one axis of the input, over [output..., kernel...].
   Value tap_coordinate(int axis) const;
 };

@@ -61,7 +61,7 @@ class Products : public Property {
   }
 
   // For sums of `terms` products of numbers up to 1. Each addition rounds a partial sum of about sqrt(terms) / 3, and
-  // those errors add up as a random walk. Winograd's transforms of 4 x 4 tiles magnify them about tenfold.
+  // those errors add up as a random walk. Winograd's transforms of 4 x 4 tiles magnify them up to tenfold.
   static void sums_agree(const std::vector<Tensor>& inputs, const Build& build, std::int64_t terms, double factor = 2) {
     for (const Tensor& input : inputs) RC_LOG() << to_string(input.type()) << " ";
     const Tensor expected = run_graph(reference(), inputs, build);

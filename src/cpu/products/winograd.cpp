@@ -19,9 +19,13 @@ constexpr std::int64_t most_tiles = 6 * rows_at_once;
 Tensor weight_transform(std::int64_t size) {
   using Row = std::array<double, 3>;
   const auto at = [](double x, double divisor) { return Row{1 / divisor, x / divisor, x * x / divisor}; };
-  const std::vector<Row> rows = size == 2
-                                    ? std::vector{at(0, 1), at(1, 2), at(-1, 2), Row{0, 0, 1}}
-                                    : std::vector{at(0, 4), at(1, -6), at(-1, -6), at(2, 24), at(-2, 24), Row{0, 0, 1}};
+  constexpr double a = near_point;
+  constexpr double b = far_point;
+  constexpr double of_a = 2 * a * a * (a * a - b * b);
+  constexpr double of_b = 2 * b * b * (b * b - a * a);
+  const std::vector<Row> rows =
+      size == 2 ? std::vector{at(0, 1), at(1, 2), at(-1, 2), Row{0, 0, 1}}
+                : std::vector{at(0, a * a * b * b), at(a, of_a), at(-a, of_a), at(b, of_b), at(-b, of_b), Row{0, 0, 1}};
   std::vector<float> both;
   for (const Row& down : rows) {
     for (const Row& across : rows) {

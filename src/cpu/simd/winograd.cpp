@@ -14,22 +14,26 @@ constexpr auto lanes = static_cast<std::int64_t>(V::lanes);
 std::array<V, 4> to_points(const std::array<V, 4>& x) { return {x[0] - x[2], x[1] + x[2], x[2] - x[1], x[3] - x[1]}; }
 std::array<V, 2> from_points(const std::array<V, 4>& p) { return {p[0] + p[1] + p[2], p[1] - p[2] + p[3]}; }
 
-// Likewise at 0, 1, -1, 2, -2 and infinity.
+// Likewise at 0, a, -a, b, -b and infinity.
+constexpr double a = near_point;
+constexpr double b = far_point;
+
 std::array<V, 6> to_points(const std::array<V, 6>& x) {
-  const V even_at_one = fma(x[2], -4, x[4]);
-  const V odd_at_one = fma(x[1], -4, x[3]);
-  const V even_at_two = x[4] - x[2];
-  const V odd_at_two = x[3] - x[1];
-  return {fma(x[0] - x[2], 4, even_at_two), even_at_one + odd_at_one,         even_at_one - odd_at_one,
-          fma(odd_at_two, 2, even_at_two),  fma(odd_at_two, -2, even_at_two), fma(odd_at_two, -4, x[5] - x[3])};
+  const auto at_end = [&](std::size_t i) { return fma(x[i], a * a * b * b, fma(x[i + 2], -(a * a + b * b), x[i + 4])); };
+  const V even_at_a = fma(x[2], -b * b, x[4]);
+  const V odd_at_a = fma(x[1], -b * b, x[3]);
+  const V even_at_b = fma(x[2], -a * a, x[4]);
+  const V odd_at_b = fma(x[1], -a * a, x[3]);
+  return {at_end(0), fma(odd_at_a, a, even_at_a), fma(odd_at_a, -a, even_at_a),
+          fma(odd_at_b, b, even_at_b),  fma(odd_at_b, -b, even_at_b), at_end(1)};
 }
 std::array<V, 4> from_points(const std::array<V, 6>& p) {
-  const V even_at_one = p[1] + p[2];
-  const V odd_at_one = p[1] - p[2];
-  const V even_at_two = p[3] + p[4];
-  const V odd_at_two = p[3] - p[4];
-  return {p[0] + even_at_one + even_at_two, fma(odd_at_two, 2, odd_at_one), fma(even_at_two, 4, even_at_one),
-          fma(odd_at_two, 8, odd_at_one) + p[5]};
+  const V even_at_a = p[1] + p[2];
+  const V odd_at_a = p[1] - p[2];
+  const V even_at_b = p[3] + p[4];
+  const V odd_at_b = p[3] - p[4];
+  return {p[0] + even_at_a + even_at_b, fma(odd_at_b, b, odd_at_a * a), fma(even_at_b, b * b, even_at_a * (a * a)),
+          fma(odd_at_b, b * b * b, fma(odd_at_a, a * a * a, p[5]))};
 }
 
 template <std::size_t Count, class Make>
