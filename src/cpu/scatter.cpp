@@ -10,10 +10,8 @@ namespace opkiln::cpu {
 namespace {
 
 constexpr std::int64_t block = 1024;
-// Every band looks at every place, which pays only where a row is much more work than that: a wide one, or one that
-// misses the cache.
+// Every band looks at every place, which pays only where a row is much more work than that.
 constexpr std::int64_t narrowest_banded_row = 16;
-constexpr std::size_t smallest_banded_output = 4 << 20;
 
 // Some elements of the updates, with the places of their rows.
 struct Updates {
@@ -77,8 +75,7 @@ class ScatterKernel : public Kernel {
         groups_(rows_ / scatter.rivals),
         grain_(ceil_div(thread_grain / 2, scatter.rivals * scatter.width)) {
     const int threads = threads_.threads_for(scatter.elements.size(), thread_grain);
-    const bool pays = scatter.width >= narrowest_banded_row || machine.buffers[scatter.output].bytes >= smallest_banded_output;
-    if (groups_ < threads && pays) bands_ = threads;
+    if (groups_ < threads && scatter.width >= narrowest_banded_row) bands_ = threads;
     if (machine.forced_variant == "scatter.bands") bands_ = 3;
   }
 
@@ -113,9 +110,8 @@ class ScatterKernel : public Kernel {
       } else {
         std::copy_n(reinterpret_cast<const std::int64_t*>(addresses[scatter_.places]) + row, rows, places);
       }
-      std::int64_t all = -1;
-      for (std::int64_t i = 0; i < rows; ++i) all &= places[i] |= ((places[i] - low) | (end - 1 - places[i])) >> 63;
-      if (all < 0) continue;
+      if (bands_ > 0) std::replace_if(places, places + rows, [&](auto at) { return at < low || at >= end; }, -1);
+      if (rows == 1 && places[0] < 0) continue;
       for (std::int64_t column = 0; column < width; column += block) {
         const std::int64_t length = std::min(block, width - column);
         writer_({cursor.read(row * width + column, rows * length), places, rows, length, width},

@@ -2,6 +2,7 @@
 
 #include "formula/activations.hpp"
 #include "formula/arithmetic.hpp"
+#include "formula/boxes.hpp"
 #include "formula/gaussian.hpp"
 #include "formula/hyperbolic.hpp"
 #include "formula/logic.hpp"
@@ -17,6 +18,7 @@ template <class Table>
 void define_formulas(Table& table) {
   define_arithmetic(table);
   define_logic(table);
+  define_boxes(table);
   define_normalization(table);
   define_exponentials(table);
   define_trigonometry(table);

@@ -173,8 +173,8 @@ Value Builder::slide(const std::string& fold, const Value& x, const Window& give
   const DType lane = lane_of(x.dtype);
   const Shape shape = joined({x.shape[0], x.shape[1]}, window.output);
   if (element_count(shape) == 0) return empty(lane, shape);
-  if (preferences_.has_sliding && lane == DType::float32 && window.rank() <= window_rank && x.size() > 0 && window.taps() <= most_taps &&
-      !covers_input(window)) {
+  if (preferences_.has_sliding && lane == DType::float32 && window.rank() <= window_rank && x.size() > 0 &&
+      window.taps() <= most_taps && !covers_input(window)) {
     Sliding sliding{x.shape[0], x.shape[1], operand_of(dense(x)), window.with_rank(window_rank), fold, {}, {}};
     if (weights) sliding.weights = operand_of(dense(*weights));
     Value sums = empty(lane, shape);

@@ -65,8 +65,8 @@ Values deform_conv(Node& node) {
                                      {x.shape[0], outputs, window.taps(), groups, w.shape[1]});
   const Value columns = builder.reshape(taps.permuted({0, 3, 1, 2, 4}), {x.shape[0], groups, outputs, depth});
   const Value filters = builder.reshape(channels_last(builder, w, 0), {groups, w.shape[0] / groups, depth});
-  const Value sums =
-      builder.reshape(builder.multiply(filters, transposed(columns)), joined({x.shape[0], w.shape[0]}, window.output));
+  const Value sums = builder.reshape(transposed(builder.multiply(columns, transposed(filters))),
+                                     joined({x.shape[0], w.shape[0]}, window.output));
   return {computed(builder, biased(node, sums, 3), x.dtype)};
 }
 

@@ -49,7 +49,8 @@ class Products : public Property {
   }
 
   static Tensor elements(DType dtype, const Shape& shape, Random& random) {
-    const Tensor tensor = fenced(is_float(dtype) ? uniform(dtype, shape, -1, 1, random) : random_bits(dtype, shape, random), any(0, 2) != 0);
+    const Tensor tensor = fenced(
+        is_float(dtype) ? uniform(dtype, shape, -1, 1, random) : random_bits(dtype, shape, random), any(0, 2) != 0);
     return any(0, 2) == 0 ? tensor.as_constant() : tensor;
   }
   static DType any_factor() { return any(0, 3) == 0 ? any_of({int8, uint8}) : any_float(); }

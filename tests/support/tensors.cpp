@@ -71,7 +71,8 @@ Tensor fenced(const Tensor& source, bool at_end) {
   mprotect(pages + page, room, PROT_READ | PROT_WRITE);
   char* const data = pages + page + (at_end ? room - source.bytes() : 0);
   std::memcpy(data, source.data(), source.bytes());
-  return Tensor::wrap(data, source.type(), std::shared_ptr<void>(pages, [=](void* all) { munmap(all, room + 2 * page); }));
+  return Tensor::wrap(data, source.type(),
+                      std::shared_ptr<void>(pages, [=](void* all) { munmap(all, room + 2 * page); }));
 }
 
 double element(const Tensor& tensor, std::int64_t index) {

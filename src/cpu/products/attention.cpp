@@ -206,10 +206,10 @@ class AttentionKernel : public Kernel {
     }
 
     void mask(std::int64_t row, std::int64_t height, std::int64_t key, std::int64_t width) const {
-      for (std::int64_t i = 0, run = width == a.keys ? height : 1; k.adjust_ && i < height; i += run) {
-        const std::int64_t position = (first + row + i) * a.keys + key;
-        run_on(*k.adjust_, k.machine_, addresses, {a.scores}, reinterpret_cast<std::byte*>(scores + i * width), 4,
-               position, position + run * width);
+      if (k.adjust_) {
+        run_on(*k.adjust_, k.machine_, addresses,
+               {a.scores, 4, reinterpret_cast<std::byte*>(scores), width, (first + row) * a.keys + key, a.keys, height,
+                width});
       }
       for (std::int64_t i = 0; a.diagonal && i < height; ++i) {
         const std::int64_t seen = std::clamp<std::int64_t>(seen_by(row + i, 1) - key, 0, width);

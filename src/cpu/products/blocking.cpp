@@ -95,7 +95,7 @@ void Blocking::share_out(std::int64_t batches, std::int64_t most_columns, std::i
       machine.threads.threads_for(outer * std::max(all_rows_, thin_rows) * segment_, ceil_div(grain_work, depth));
   double best = std::numeric_limits<double>::infinity();
   for (std::int64_t more_down = 0; more_down < threads; ++more_down) {
-    for (std::int64_t more_across = 0; more_across < threads; ++more_across) {
+    for (std::int64_t more_across = 0; more_across < 2 * threads; ++more_across) {
       const std::int64_t height = round_up(ceil_div(all_rows_, ceil_div(all_rows_, most_rows) + more_down), 2);
       const std::int64_t width =
           round_up(ceil_div(segment_, ceil_div(segment_, most_columns) + more_across), column_unit);

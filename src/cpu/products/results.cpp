@@ -25,13 +25,15 @@ std::byte* product_workspace(std::size_t bytes) {
   return workspace.get(bytes);
 }
 
-void run_on(const DivisibleKernel& map, const Machine& machine, Addresses addresses,
-            std::initializer_list<int> local_buffers, std::byte* elements, std::size_t element_bytes,
-            std::int64_t first, std::int64_t end) {
+void run_on(const DivisibleKernel& map, const Machine& machine, Addresses addresses, const LocalRows& local) {
   SmallArray<std::byte*> own(machine.buffers.size());
   std::copy_n(addresses, machine.buffers.size(), own.data());
-  for (const int buffer : local_buffers) own[buffer] = elements - first * element_bytes;
-  map.run_part(own.data(), first, end, {});
+  const std::int64_t at_once = local.columns == local.length && local.step == local.length ? local.rows : 1;
+  for (std::int64_t row = 0; row < local.rows; row += at_once) {
+    const std::int64_t position = local.position + row * local.length;
+    own[local.buffer] = local.first + (row * local.step - position) * local.element_bytes;
+    map.run_part(own.data(), position, position + at_once * local.columns, {});
+  }
 }
 
 Results::Results(const Sums& sums, const Shape& shape, const Machine& machine)
@@ -58,10 +60,7 @@ Source Results::addend_at(Addresses addresses, std::int64_t batch, std::int64_t 
 
 void Results::finish(Addresses addresses, std::byte* sums, std::int64_t step, std::int64_t position, std::int64_t rows,
                      std::int64_t columns) const {
-  if (!epilogue_) return;
-  if (columns == columns_ && step == columns) columns *= std::exchange(rows, 1);
-  for (; rows > 0; --rows, sums += step * word_, position += columns_)
-    run_on(*epilogue_, machine_, addresses, {sums_}, sums, word_, position, position + columns);
+  if (epilogue_) run_on(*epilogue_, machine_, addresses, {sums_, word_, sums, step, position, columns_, rows, columns});
 }
 
 }  // namespace opkiln::cpu

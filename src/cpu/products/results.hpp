@@ -17,10 +17,19 @@ struct WorkspaceLayout {
   std::size_t add(std::size_t size) { return std::exchange(bytes, bytes + round_up(size, 64) + 64); }
 };
 
-// Runs a map over elements that lie elsewhere than their buffer, which is a local one.
-void run_on(const DivisibleKernel& map, const Machine& machine, Addresses addresses,
-            std::initializer_list<int> local_buffers, std::byte* elements, std::size_t element_bytes,
-            std::int64_t first, std::int64_t end);
+// Rows of a local buffer's elements, which are `step` apart where they lie and `length` apart among its positions.
+struct LocalRows {
+  int buffer;
+  std::int64_t element_bytes;
+  std::byte* first;
+  std::int64_t step;
+  std::int64_t position;
+  std::int64_t length;
+  std::int64_t rows;
+  std::int64_t columns;
+};
+// Runs a map at those positions.
+void run_on(const DivisibleKernel& map, const Machine& machine, Addresses addresses, const LocalRows& local);
 
 class Results {
  public:

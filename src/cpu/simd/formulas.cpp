@@ -1,5 +1,6 @@
 #include "cpu/simd/formulas.hpp"
 
+#include "formula/boxes.hpp"
 #include "formula/logic.hpp"
 
 namespace opkiln::cpu::OPKILN_SIMD {
@@ -7,6 +8,7 @@ namespace opkiln::cpu::OPKILN_SIMD {
 void add_formulas(KernelTable& table) {
   FormulaCollector collector{table};
   formula::define_logic(collector);
+  formula::define_boxes(collector);
   add_normalization(collector);
   add_arithmetic(collector);
   add_exponentials(collector);

@@ -19,13 +19,19 @@ constexpr double a = near_point;
 constexpr double b = far_point;
 
 std::array<V, 6> to_points(const std::array<V, 6>& x) {
-  const auto at_end = [&](std::size_t i) { return fma(x[i], a * a * b * b, fma(x[i + 2], -(a * a + b * b), x[i + 4])); };
+  const auto at_end = [&](std::size_t i) {
+    return fma(x[i], a * a * b * b, fma(x[i + 2], -(a * a + b * b), x[i + 4]));
+  };
   const V even_at_a = fma(x[2], -b * b, x[4]);
   const V odd_at_a = fma(x[1], -b * b, x[3]);
   const V even_at_b = fma(x[2], -a * a, x[4]);
   const V odd_at_b = fma(x[1], -a * a, x[3]);
-  return {at_end(0), fma(odd_at_a, a, even_at_a), fma(odd_at_a, -a, even_at_a),
-          fma(odd_at_b, b, even_at_b),  fma(odd_at_b, -b, even_at_b), at_end(1)};
+  return {at_end(0),
+          fma(odd_at_a, a, even_at_a),
+          fma(odd_at_a, -a, even_at_a),
+          fma(odd_at_b, b, even_at_b),
+          fma(odd_at_b, -b, even_at_b),
+          at_end(1)};
 }
 std::array<V, 4> from_points(const std::array<V, 6>& p) {
   const V even_at_a = p[1] + p[2];
