@@ -12,12 +12,24 @@ namespace {
 // More threads than this gain nothing in copies to and from staging memory.
 constexpr int max_transfer_threads = 8;
 
+// Whether a primitive converts float16 outside its tapes.
+struct ReadsFloat16 {
+  static bool any(std::initializer_list<DType> dtypes) { return std::ranges::count(dtypes, DType::float16) > 0; }
+  bool operator()(const Product& product) const { return any({product.a.operand.dtype, product.b.operand.dtype}); }
+  bool operator()(const Sliding& sliding) const { return any({sliding.input.dtype}); }
+  bool operator()(const Attention& attention) const {
+    return any({attention.q.dtype, attention.k.dtype, attention.v.dtype});
+  }
+  bool operator()(const auto& /*other*/) const { return false; }
+};
+
 bool converts_float16(const Graph& graph) {
   const auto converts = [](const Tape& tape) {
     return tape.steps.size() > 1 && std::ranges::count(tape.steps, DType::float16, &Step::dtype) > 0;
   };
   return std::ranges::any_of(graph.primitives, [&](const Primitive& primitive) {
-    return std::ranges::any_of(tapes_of(primitive), [&](const Tape* tape) { return converts(*tape); });
+    return std::visit(ReadsFloat16(), primitive) ||
+           std::ranges::any_of(tapes_of(primitive), [&](const Tape* tape) { return converts(*tape); });
   });
 }
 

@@ -12,7 +12,12 @@ class GpuBackend : public Backend {
   const DeviceInfo& info() const override { return info_; }
   // WebGPU's default 8 bindings, less the output and the error words.
   Preferences preferences() const override {
-    return {.longest_fused_row = longest_fused_row, .longest_fused_column = longest_fused_column, .max_operands = 6};
+    return {.longest_fused_row = longest_fused_row,
+            .longest_fused_column = longest_fused_column,
+            .max_operands = 6,
+            .has_product = true,
+            .has_sliding = true,
+            .has_attention = true};
   }
   const std::shared_ptr<Heap>& heap() const { return heap_; }
 

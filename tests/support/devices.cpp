@@ -48,6 +48,11 @@ std::vector<Configuration> product_variants() {
         "product.winograd4", "sliding.staged", "attention.packed", "attention.dot"}) {
     all.push_back(forcing(DeviceKind::cpu, variant));
   }
+  for (const char* variant :
+       {"product.tiles", "product.tiles+large+parts", "product.dots", "product.dots+parts", "product.winograd",
+        "sliding.blocks", "sliding.loop", "attention.tiles+wide", "attention.parts"}) {
+    all.push_back(forcing(DeviceKind::webgpu, variant));
+  }
   all.push_back(small_bindings());
   return all;
 }

@@ -91,6 +91,23 @@ TEST_F(Sharing, ScansScattersAndSortsChangeOnlyTheOutputsBytes) {
   }
 }
 
+TEST_F(Sharing, ProductsChangeOnlyTheOutputsBytes) {
+  const auto halves = [&](const Shape& shape) { return uniform(DType::float16, shape, -1, 1, random); };
+  for (const auto& [op, inputs] : std::vector<std::pair<Operator, std::vector<Tensor>>>{
+           {{"MatMul"}, {halves({33, 20}), halves({20, 35})}},
+           {{"MatMul"}, {halves({1, 64}), halves({64, 36})}},
+           {{"Conv"}, {halves({1, 1, 7, 9}), halves({1, 1, 3, 3})}},
+           {{"Attention"}, {halves({1, 1, 3, 7}), halves({1, 1, 9, 7}), halves({1, 1, 9, 7})}}}) {
+    const Tensor y = gpu().run(op, inputs)[0];
+    std::vector<Tensor> shared = inputs;
+    shared[0] = at(512, inputs[0].type());
+    write(512, inputs[0]);
+    device.prepare_for(op, inputs).run(shared, std::vector{at(900 << 10, y.type())});
+    expect(900 << 10, y);
+    EXPECT_TRUE(has_same_bits(at(0, contents.type()), contents)) << op.name;
+  }
+}
+
 TEST_F(Sharing, HandlesOutputsThatPartlyOverlapInputs) {
   const Tensor x = uniform(DType::float32, {50000}, -5, 5, random);
   write(0, x);

@@ -59,11 +59,18 @@ std::string Indexer::dimension(std::size_t axis) const {
   return shader_.uniform(fmt::format("{}_size{}", name_, axis), elements_.shape[axis]);
 }
 
+std::string Indexer::quotient(std::string_view position, std::size_t axis) const {
+  if (shader_.division() == Shader::Division::plain) return fmt::format("{} / {}", position, dimension(axis));
+  std::int64_t positions = 1;
+  for (std::size_t outer = first_; outer <= axis; ++outer) positions *= elements_.shape[outer];
+  const std::string over = shader_.divisor(fmt::format("{}_size{}", name_, axis), elements_.shape[axis], positions);
+  return fmt::format("{}({})", over, position);
+}
+
 Texts Indexer::coordinates(Lines& lines, std::string_view prefix, std::string position) const {
   Texts names(end_ - first_);
   for (std::size_t axis = end_ - 1; axis > first_; --axis) {
-    const std::string rest =
-        lines.let(fmt::format("{}_rest{}", prefix, axis), fmt::format("{} / {}", position, dimension(axis)));
+    const std::string rest = lines.let(fmt::format("{}_rest{}", prefix, axis), quotient(position, axis));
     names[axis - first_] =
         lines.let(fmt::format("{}{}", prefix, axis), fmt::format("{} - {} * {}", position, rest, dimension(axis)));
     position = rest;
@@ -182,8 +189,17 @@ std::string load_element(Lines& lines, const std::string& name, const Storage& s
   const int size = static_cast<int>(size_of(storage.dtype));
   if (storage.name.empty()) return lines.let(name, size == 8 ? fmt::format("vec2({}, 0u)", index) : std::string(index));
   if (size >= 4) return load_vector(lines, name, storage, index, 1)[0];
+  return lines.let(name, load_lazily(lines, name + "_word", storage, index, 1)[0]);
+}
+
+Texts load_lazily(Lines& lines, const std::string& name, const Storage& storage, std::string_view index, int width) {
+  const int size = static_cast<int>(size_of(storage.dtype));
+  if (width * size >= 4)
+    return load_vector(lines, name, storage, width == 1 ? std::string(index) : fmt::format("({}) / {}u", index, width),
+                       width);
   const std::string at = lines.let(name + "_at", index);
-  return lines.let(name, fmt::format("{0}[{1} / {2}u] >> (({1} % {2}u) * {3}u)", storage.name, at, 4 / size, 8 * size));
+  lines.let(name, fmt::format("{}[{} / {}u]", storage.name, at, 4 / size));
+  return {fmt::format("{} >> (({} % {}u) * {}u)", name, at, 4 / size, 8 * size)};
 }
 
 Texts load_vector(Lines& lines, const std::string& name, const Storage& storage, std::string_view vector, int width) {

@@ -48,6 +48,8 @@ class Indexer {
   std::string dimension(std::size_t axis) const;
 
  private:
+  std::string quotient(std::string_view position, std::size_t axis) const;
+
   Shader& shader_;
   std::string name_;
   const Elements& elements_;
@@ -71,6 +73,10 @@ std::string load_element(Lines& lines, const std::string& name, const Storage& s
 
 // The raw elements from index `vector` * `width` on, in a binding that was bound with that width.
 Texts load_vector(Lines& lines, const std::string& name, const Storage& storage, std::string_view vector, int width);
+
+// The `width` raw elements from `index` on, which is a multiple of that. Only the loads are added to the lines: nothing
+// waits for them until an element is used.
+Texts load_lazily(Lines& lines, const std::string& name, const Storage& storage, std::string_view index, int width);
 
 // Binds a range of a dense buffer for store_vector.
 Storage bind_output(Shader& shader, const std::string& name, int buffer, DType dtype, Range elements, int width);

@@ -2,6 +2,7 @@
 #include "webgpu/shaders/dispatch.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
 #include "webgpu/shaders/shader.hpp"
@@ -32,14 +33,6 @@ bool are_independent(const Graph& graph, const Map& a, const Map& b) {
          (are_parts || !share_memory(graph, a.destination.buffer, b.destination.buffer));
 }
 
-// Whether every device can bind these. Browsers refuse writable bindings that overlap.
-bool can_bind(const std::vector<Window>& windows, const Target& target) {
-  return windows.size() <= most_bindings && std::ranges::all_of(windows, [&](const Window& window) {
-           return window.size <= target.binding_limit &&
-                  (!window.writable || std::ranges::count(windows, window.buffer, &Window::buffer) == 1);
-         });
-}
-
 // Adds one dispatch for as many as it can of the maps from `first` on, and returns their number: 0, or at least 2.
 std::size_t add_bundle(const Graph& graph, std::size_t first, const Target& target, std::vector<Dispatch>& dispatches) {
   // Loose buffers may overlap in ways that the graph does not show.
@@ -63,7 +56,32 @@ std::size_t add_bundle(const Graph& graph, std::size_t first, const Target& targ
   return 0;
 }
 
+// The slots that a primitive has added, from `first_new` on, are in use only within it. So they are merged into those
+// that earlier primitives added, from `first_added` on.
+void reuse_slots(Graph& graph, std::size_t first_added, std::size_t first_new) {
+  const std::size_t count = graph.scratch.size() - first_new;
+  if (count == 0 || first_added == first_new) return;
+  for (Buffer& buffer : graph.buffers) {
+    if (buffer.role != Buffer::Role::scratch || std::cmp_less(buffer.index, first_new)) continue;
+    buffer.index -= static_cast<int>(first_new - first_added);
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t bytes = std::exchange(graph.scratch[first_new + i], 0);
+    graph.scratch[first_added + i] = std::max(graph.scratch[first_added + i], bytes);
+  }
+  graph.scratch.resize(std::max(first_new, first_added + count));
+}
+
 }  // namespace
+
+// Browsers refuse writable bindings that overlap.
+bool can_bind(const std::vector<Window>& windows, const Target& target) {
+  return windows.size() <= most_bindings && std::ranges::all_of(windows, [&](const Window& window) {
+           return window.size <= target.binding_limit &&
+                  (!window.writable || target.loose ||
+                   std::ranges::count(windows, window.buffer, &Window::buffer) == 1);
+         });
+}
 
 void check_countable(std::int64_t elements) {
   if (elements > max_gpu_elements) unsupported("{} elements are past WebGPU's limit of {}", elements, max_gpu_elements);
@@ -71,6 +89,7 @@ void check_countable(std::int64_t elements) {
 
 std::vector<Dispatch> generate_dispatches(Graph& graph, const Target& target) {
   std::vector<Dispatch> dispatches;
+  const std::size_t planned_slots = graph.scratch.size();
   for (std::size_t next = 0; next < graph.primitives.size();) {
     if (const std::size_t bundled = add_bundle(graph, next, target, dispatches)) {
       next += bundled;
@@ -78,6 +97,7 @@ std::vector<Dispatch> generate_dispatches(Graph& graph, const Target& target) {
     }
     const Primitive& primitive = graph.primitives[next++];
     const std::size_t first = dispatches.size();
+    const std::size_t first_slot = graph.scratch.size();
     std::visit(
         [&](const auto& each) {
           if constexpr (requires { each.elements; }) check_countable(each.elements.size());
@@ -85,6 +105,7 @@ std::vector<Dispatch> generate_dispatches(Graph& graph, const Target& target) {
         },
         primitive);
     for (std::size_t i = first; i < dispatches.size(); ++i) dispatches[i].work = to_string(primitive);
+    reuse_slots(graph, planned_slots, first_slot);
   }
   return dispatches;
 }

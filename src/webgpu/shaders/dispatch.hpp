@@ -5,7 +5,6 @@
 #include <optional>
 #include <span>
 
-#include "core/error.hpp"
 #include "graph/graph.hpp"
 
 namespace opkiln::webgpu {
@@ -81,18 +80,25 @@ void add_dispatches(const RowGroup& group, Graph& graph, const Target& target, s
 inline constexpr std::int64_t longest_fused_row = 8192;
 inline constexpr std::int64_t longest_fused_column = 256;
 
+// Variants: product.tiles, and product.dots for thin or small matrices. Each is followed by product.merge where it pays
+// to take the depth in parts, or if forced with "+parts". Forcing product.tiles+large gives the largest tiles, and
+// product.winograd gives winograd.hpp's dispatches wherever they are possible.
+void add_dispatches(const Product& product, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
+// Variants: sliding.blocks with every tap written out, and sliding.loop. Refuses one window that spans more than a
+// binding.
+void add_dispatches(const Sliding& sliding, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
+// Variants: attention.tiles, which "+wide" gives the most queries, and attention.parts followed by attention.merge.
+// Refuses keys or values of one head that span more than a binding.
+void add_dispatches(const Attention& attention, Graph& graph, const Target& target, std::vector<Dispatch>& dispatches);
+
 // The dispatches of all of a graph's primitives. May add scratch buffers to it.
 std::vector<Dispatch> generate_dispatches(Graph& graph, const Target& target);
+// Whether one shader can bind these.
+bool can_bind(const std::vector<Window>& windows, const Target& target);
 // Refuses a count of elements that shaders cannot index.
 void check_countable(std::int64_t elements);
 
 // For a graph whose buffers 0 and 1 are the probe's input and output.
 std::vector<Dispatch> probe_dispatches(bool copies, std::int64_t bytes, const Target& target);
-
-template <class Other>
-void add_dispatches(const Other& /*other*/, Graph& /*graph*/, const Target& /*target*/,
-                    std::vector<Dispatch>& /*all*/) {
-  unsupported("WebGPU asks for no such primitive");
-}
 
 }  // namespace opkiln::webgpu

@@ -51,7 +51,7 @@ std::int64_t window_bytes(DType dtype, Extent extent) {
          window_offset(dtype, extent);
 }
 
-Shader::Shader(const Target& target) : target_(target) { uniform("zero", 0); }
+Shader::Shader(const Target& target, Division division) : target_(target), division_(division) { uniform("zero", 0); }
 
 std::string Shader::uniform(const std::string& name, std::int64_t value) { return uniform(name, value, DType::uint32); }
 
@@ -66,6 +66,21 @@ std::string Shader::uniform(const std::string& name, Number value, DType lane) {
     if (size_of(lane) == 8) words.push_back(static_cast<std::uint32_t>(bits >> 32));
   }
   return "u." + name;
+}
+
+std::string Shader::divisor(const std::string& name, std::int64_t value, std::int64_t most) {
+  constexpr std::string_view estimating =
+#include "wgsl/quotient.wgsl.inc"
+      ;
+  constexpr std::string_view dividing = "fn over_$name(x: u32) -> u32 {\n  return x / $divisor;\n}\n";
+  const std::string function = "over_" + name;
+  if (declares(function)) return function;
+  const std::string divisor = uniform(name, value);
+  // Low enough to make up for three roundings in any direction.
+  const std::string inverse = uniform(name + "_inverse", (1 - 0x1p-21) / static_cast<double>(value), DType::float32);
+  declare(
+      fill(most <= value << 20 ? estimating : dividing, {{"name", name}, {"divisor", divisor}, {"inverse", inverse}}));
+  return function;
 }
 
 Storage Shader::bind(std::string name, int buffer, DType dtype, Extent extent, int width, bool writable) {

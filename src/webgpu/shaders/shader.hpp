@@ -24,14 +24,22 @@ struct Storage {
 // Builds one dispatch: its WGSL, and with it the values of its uniforms and the windows that it binds.
 class Shader {
  public:
-  explicit Shader(const Target& target);
+  // How Indexer divides. Estimating pays where arithmetic, and not memory, sets the pace.
+  enum class Division : bool { plain, estimated };
+
+  explicit Shader(const Target& target, Division division = Division::plain);
 
   const Target& target() const { return target_; }
+  Division division() const { return division_; }
 
   // Each declares a member of the uniform block `u`, once, and returns the expression that reads it. Indices wrap
   // around at 2^32, so negative strides and offsets work too.
   std::string uniform(const std::string& name, std::int64_t value);
   std::string uniform(const std::string& name, Number value, DType lane);
+
+  // Declares that uniform and over_`name`(x), which divides an x of up to `most` by it, and returns the function's
+  // name.
+  std::string divisor(const std::string& name, std::int64_t value, std::int64_t most);
 
   // Binds the elements in `extent`, for accesses of `width` elements at a time, or atomic ones if that is 0. Reuses an
   // equal binding.
@@ -44,6 +52,9 @@ class Shader {
   void declare(std::string_view text) { (declarations_ += text) += '\n'; }
 
   const std::string& declarations() const { return declarations_; }
+  bool declares(const std::string& function) const {
+    return declarations_.find("fn " + function + "(") != std::string::npos;
+  }
 
   // Completes the shader from a skeleton in which each $name is replaced, to be launched as `groups` workgroups. A
   // workgroup's number is group.y * u.groups_across + group.x, and may be past the last.
@@ -52,6 +63,7 @@ class Shader {
 
  private:
   const Target& target_;
+  Division division_;
   std::vector<std::string> names_;
   std::vector<Storage> storages_;  // One for each window.
   std::string members_;

@@ -60,6 +60,10 @@ std::string to_raw(std::string_view value, DType lane) {
   return fmt::format("bitcast<u32>({})", value);
 }
 
+std::string widened(std::string_view raw, DType from, DType lane, const Target& target) {
+  return conversion(from_raw(raw, from), from, lane, target);
+}
+
 void declare_tape(Shader& shader, const std::string& name, const Tape& tape) {
   std::map<int, std::string> parameters;
   std::string body;
