@@ -7,9 +7,10 @@ import json
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -18,6 +19,7 @@ import opkiln
 
 from . import ours, report
 from .peers import Peer
+from .peers_attention import equivalents
 from .rows import all_rows
 from .work import Array, Row
 
@@ -40,6 +42,21 @@ def agrees(op: str, got: Sequence[Array], expected: Sequence[Array]) -> bool:
     return all(close(one, other) for one, other in zip(got, expected, strict=True))
 
 
+def time_peer(peer: Peer, session: Any, options: argparse.Namespace) -> float | None:
+    resident = options.mode == "resident"
+    return peer.time_resident(options.seconds) if resident else peer.time_from_host(session, options.seconds)
+
+
+def time_best(peers: Iterable[Peer], options: argparse.Namespace) -> float | None:
+    """Of those that run on the GPU and give opkiln's outputs."""
+    times = []
+    for peer in peers:
+        session = peer.session(webgpu=True)
+        if session is not None and agrees(peer.row.op, session.run(None, peer.feeds), list(peer.outputs.values())):
+            times.append(time_peer(peer, session, options))
+    return min(filter(None, times), default=None)
+
+
 def measure(
     rows: Sequence[Row], device: opkiln.Device, options: argparse.Namespace, wrong: list[str]
 ) -> list[report.Result]:
@@ -54,9 +71,9 @@ def measure(
         python = ours.time_python(row, arrays, device, mode == "resident", seconds)
         peer = Peer(row, arrays, outputs, options.threads)
         session = peer.session(webgpu=mode != "cpu")
-        ort = None
-        if session is not None:
-            ort = peer.time_resident(seconds) if mode == "resident" else peer.time_from_host(session, seconds)
+        ort = None if session is None else time_peer(peer, session, options)
+        if session is None and row.op == "Attention" and mode != "cpu":
+            ort = time_best(equivalents(row, arrays, outputs, options.threads), options)
         oracle = peer.session(webgpu=False) if mode != "cpu" else session
         expected = oracle.run(None, peer.feeds) if oracle else ours.results(row, arrays, opkiln.device("reference"))
         if not agrees(row.op, outputs, expected):

@@ -44,11 +44,13 @@ class Peer:
     def model(self, nodes: Sequence[onnx.NodeProto], inputs: dict[str, Array], outputs: dict[str, Array]) -> bytes:
         infos = [[described(name, array) for name, array in arrays.items()] for arrays in (inputs, outputs)]
         graph = helper.make_graph(nodes, "row", infos[0], infos[1], self.constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.row.opset)], ir_version=11)
+        opsets = [helper.make_opsetid("", self.row.opset), helper.make_opsetid("com.microsoft", 1)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=11)
         return bytes(model.SerializeToString())
 
     def node(self, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.NodeProto:
-        return helper.make_node(self.row.op, inputs, outputs, **self.row.attributes)
+        domain, _, op = self.row.op.rpartition(".")
+        return helper.make_node(op, inputs, outputs, domain=domain, **self.row.attributes)
 
     def options(self, webgpu: bool, capture: bool = False) -> Any:
         options = ort.SessionOptions()

@@ -92,11 +92,6 @@ struct TileRun {
 };
 inline constexpr std::int64_t longest_tile_run = 16;
 
-// Tiles of 4 x 4 are taken at 0, at these and their negatives, and at infinity. The usual 1 and 2 measured 2.2 times
-// the root mean square error, and 4.6 times the largest.
-inline constexpr double near_point = 0.6875;
-inline constexpr double far_point = 1.5;
-
 // Winograd's transforms for 3 x 3 windows.
 struct WinogradKernels {
   void (*to_points)(const TileRun& run);

@@ -7,6 +7,7 @@
 #include "cpu/products/form.hpp"
 #include "cpu/products/kernels.hpp"
 #include "cpu/products/results.hpp"
+#include "formula/winograd.hpp"
 #include "graph/matrices.hpp"
 
 namespace opkiln::cpu {
@@ -15,20 +16,13 @@ namespace {
 // Tiles that use the weights between two fetches of them. From 30 to 48 measured alike, and 18 slower.
 constexpr std::int64_t most_tiles = 6 * rows_at_once;
 
-// A window's polynomial at each point of cpu/simd/winograd.cpp, over the product of that point's distances to the rest.
-Tensor weight_transform(std::int64_t size) {
-  using Row = std::array<double, 3>;
-  const auto at = [](double x, double divisor) { return Row{1 / divisor, x / divisor, x * x / divisor}; };
-  constexpr double a = near_point;
-  constexpr double b = far_point;
-  constexpr double of_a = 2 * a * a * (a * a - b * b);
-  constexpr double of_b = 2 * b * b * (b * b - a * a);
-  const std::vector<Row> rows =
-      size == 2 ? std::vector{at(0, 1), at(1, 2), at(-1, 2), Row{0, 0, 1}}
-                : std::vector{at(0, a * a * b * b), at(a, of_a), at(-a, of_a), at(b, of_b), at(-b, of_b), Row{0, 0, 1}};
+// Takes the nine taps of a window to every point of a tile.
+template <std::size_t Size>
+Tensor weight_transform() {
+  constexpr auto rows = formula::Winograd<Size>::weights_to_points();
   std::vector<float> both;
-  for (const Row& down : rows) {
-    for (const Row& across : rows) {
+  for (const auto& down : rows) {
+    for (const auto& across : rows) {
       for (int tap = 0; tap < 9; ++tap) both.push_back(static_cast<float>(down[tap / 3] * across[tap % 3]));
     }
   }
@@ -48,7 +42,7 @@ Value weight_points(Builder& builder, const Value& weights, std::int64_t size, s
   }
   const std::int64_t panels = padded.shape[1] / panel;
   const Value by_tap = builder.reshape(padded, {groups, panels, panel, depth / 9, 9}).permuted({0, 1, 4, 3, 2});
-  return builder.multiply(builder.constant(weight_transform(size)),
+  return builder.multiply(builder.constant(size == 2 ? weight_transform<2>() : weight_transform<4>()),
                           builder.reshape(by_tap, {groups, panels, 9, depth / 9 * panel}));
 }
 

@@ -1,8 +1,9 @@
-// Winograd's transforms for 3 x 3 windows, with a channel in each lane. cpu/products/winograd.cpp has the weights' own.
+// Winograd's transforms for 3 x 3 windows, with a channel in each lane.
 #include <algorithm>
 
 #include "cpu/simd/interleave.hpp"
 #include "cpu/simd/tiles.hpp"
+#include "formula/winograd.hpp"
 
 namespace opkiln::cpu::OPKILN_SIMD {
 namespace {
@@ -10,43 +11,28 @@ namespace {
 using V = Vec<float>;
 constexpr auto lanes = static_cast<std::int64_t>(V::lanes);
 
-// Along one axis, to and from the values at 0, 1, -1 and infinity.
-std::array<V, 4> to_points(const std::array<V, 4>& x) { return {x[0] - x[2], x[1] + x[2], x[2] - x[1], x[3] - x[1]}; }
-std::array<V, 2> from_points(const std::array<V, 4>& p) { return {p[0] + p[1] + p[2], p[1] - p[2] + p[3]}; }
-
-// Likewise at 0, a, -a, b, -b and infinity.
-constexpr double a = near_point;
-constexpr double b = far_point;
-
-std::array<V, 6> to_points(const std::array<V, 6>& x) {
-  const auto at_end = [&](std::size_t i) {
-    return fma(x[i], a * a * b * b, fma(x[i + 2], -(a * a + b * b), x[i + 4]));
-  };
-  const V even_at_a = fma(x[2], -b * b, x[4]);
-  const V odd_at_a = fma(x[1], -b * b, x[3]);
-  const V even_at_b = fma(x[2], -a * a, x[4]);
-  const V odd_at_b = fma(x[1], -a * a, x[3]);
-  return {at_end(0),
-          fma(odd_at_a, a, even_at_a),
-          fma(odd_at_a, -a, even_at_a),
-          fma(odd_at_b, b, even_at_b),
-          fma(odd_at_b, -b, even_at_b),
-          at_end(1)};
-}
-std::array<V, 4> from_points(const std::array<V, 6>& p) {
-  const V even_at_a = p[1] + p[2];
-  const V odd_at_a = p[1] - p[2];
-  const V even_at_b = p[3] + p[4];
-  const V odd_at_b = p[3] - p[4];
-  return {p[0] + even_at_a + even_at_b, fma(odd_at_b, b, odd_at_a * a), fma(even_at_b, b * b, even_at_a * (a * a)),
-          fma(odd_at_b, b * b * b, fma(odd_at_a, a * a * a, p[5]))};
-}
-
 template <std::size_t Count, class Make>
 auto array_of(const Make& make) {
   return [&]<std::size_t... I>(std::index_sequence<I...>) {
     return std::array{make(I)...};
   }(std::make_index_sequence<Count>());
+}
+
+// Applies the transform that Make() gives. Coefficients of 0 cost nothing, and nor does the 1 that most rows end in.
+template <auto Make, std::size_t Count>
+auto transformed(const std::array<V, Count>& x) {
+  std::array<V, Make().size()> results;
+  unrolled<Make().size()>([&](auto i) {
+    bool started = false;
+    unrolled<Count>([&](auto from_end) {
+      constexpr std::size_t k = Count - 1 - decltype(from_end)::value;
+      constexpr double coefficient = Make()[decltype(i)::value][k];
+      if (coefficient == 0) return;
+      results[i] = started ? fma(x[k], coefficient, results[i]) : coefficient == 1 ? x[k] : x[k] * coefficient;
+      started = true;
+    });
+  });
+  return results;
 }
 
 // Transforms the columns of at(row, column) and then the rows, and hands each row of the result to take(i, row).
@@ -93,7 +79,7 @@ template <std::size_t Side>
     }
     for (std::int64_t tile = 0; tile < run.tiles; ++tile) {
       float* const out = run.points + tile * run.tile_step + channel;
-      transform_square<Side>([](const auto& x) { return to_points(x); },
+      transform_square<Side>([](const auto& x) { return transformed<formula::Winograd<size>::inputs_to_points>(x); },
                              [&](std::size_t y, std::size_t x) { return band[y][tile * size + x]; },
                              [&](std::size_t y, const auto& row) {
                                unrolled<Side>([&](auto x) { row[x].store(out + (y * Side + x) * run.point_step); });
@@ -119,7 +105,7 @@ template <std::size_t Side>
     for (std::int64_t tile = 0; tile < run.tiles; ++tile) {
       const float* const in = run.points + tile * run.tile_step + channel;
       transform_square<Side>(
-          [](const auto& p) { return from_points(p); },
+          [](const auto& p) { return transformed<formula::Winograd<size>::points_to_outputs>(p); },
           [&](std::size_t y, std::size_t x) { return V::load(in + (y * Side + x) * run.point_step); },
           [&](std::size_t y, const auto& row) {
             unrolled<size>([&](auto x) { band[y][tile * size + x] = row[x] + added; });

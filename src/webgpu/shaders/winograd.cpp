@@ -1,9 +1,9 @@
 #include "webgpu/shaders/winograd.hpp"
 
-#include <cmath>
 #include <numeric>
 
 #include "core/error.hpp"
+#include "formula/winograd.hpp"
 #include "webgpu/shaders/arrays.hpp"
 #include "webgpu/shaders/product_layout.hpp"
 #include "webgpu/shaders/sums.hpp"
@@ -22,54 +22,15 @@ constexpr std::string_view sums_skeleton =
 #include "wgsl/winograd_sums.wgsl.inc"
     ;
 
-constexpr int taps = 3;
 constexpr int outputs = 4;
-constexpr int side = outputs + taps - 1;
-// With infinity, these are where the polynomials are multiplied.
-constexpr std::array<double, side - 1> points = {0, 1, -1, 0.5, -2};
+using Method = formula::Winograd<outputs>;
+constexpr int taps = Method::taps;
+constexpr int side = Method::side;
 
 constexpr std::int64_t most_scratch_bytes = 128 << 20;
 
-using Coefficients = std::vector<std::vector<double>>;
-
-// The product of x - p over the points p other than number `skipped`, from its constant term up.
-std::vector<double> vanishing(std::size_t skipped) {
-  std::vector<double> terms(side);
-  terms[0] = 1;
-  for (std::size_t j = 0; j < points.size(); ++j) {
-    for (int k = side - 1; j != skipped && k >= 0; --k) terms[k] = (k > 0 ? terms[k - 1] : 0) - points[j] * terms[k];
-  }
-  return terms;
-}
-
-Coefficients inputs_to_points() {
-  Coefficients rows;
-  for (std::size_t j = 0; j < side; ++j) rows.push_back(vanishing(j));
-  return rows;
-}
-
-Coefficients weights_to_points() {
-  Coefficients rows;
-  for (const double point : points) {
-    double scale = 1;
-    for (const double other : points) scale /= other == point ? 1 : point - other;
-    rows.push_back({scale, scale * point, scale * point * point});
-  }
-  rows.push_back({0, 0, 1});
-  return rows;
-}
-
-Coefficients points_to_outputs() {
-  Coefficients rows(outputs);
-  for (int i = 0; i < outputs; ++i) {
-    for (const double point : points) rows[i].push_back(std::pow(point, i));
-    rows[i].push_back(i + 1 == outputs ? 1 : 0);
-  }
-  return rows;
-}
-
 // Applies the coefficients along both axes of a square.
-Block transformed(Lines& lines, std::string_view name, const Coefficients& coefficients, Block square) {
+Block transformed(Lines& lines, std::string_view name, const auto& coefficients, Block square) {
   for (const std::string_view pass : {"_half", ""}) {
     Block result(coefficients.size());
     for (std::size_t i = 0; i < result.size(); ++i) {
@@ -191,7 +152,7 @@ Dispatch points_dispatch(const opkiln::Window& window, const Space& space, const
   Taps filter(shader, of_weights, left_of(space), "row");
   const std::string step = shader.uniform("tap_stride", space.stride("a", depth_group));
   const Block kernel = square_of(taps, [&](int i) { return filter.read(i, fmt::format("{}u * {}", i, step)); });
-  store_points(of_weights, "weights", transformed(of_weights, "point", weights_to_points(), kernel));
+  store_points(of_weights, "weights", transformed(of_weights, "point", Method::weights_to_points(), kernel));
 
   Lines of_images;
   Taps image(shader, of_images, right_of(space), "tile.column");
@@ -200,7 +161,7 @@ Dispatch points_dispatch(const opkiln::Window& window, const Space& space, const
     return fmt::format("select(0.0, {}, (top + {}u < u.input_y) & (left + {}u < u.input_x))", value, i / side,
                        i % side);
   });
-  store_points(of_images, "images", transformed(of_images, "point", inputs_to_points(), patch));
+  store_points(of_images, "images", transformed(of_images, "point", Method::inputs_to_points(), patch));
 
   const std::int64_t image_groups = ceil_div(images.size / (side * side), workgroup_size);
   shader.uniform("image_groups", image_groups);
@@ -223,7 +184,7 @@ Dispatch sums_dispatch(const opkiln::Window& window, const Space& space, const A
     return transform.let(fmt::format("point{}", i),
                          fmt::format("bitcast<f32>(load_products(index + {}u * stride))", i));
   });
-  const Block results = transformed(transform, "sum", points_to_outputs(), given);
+  const Block results = transformed(transform, "sum", Method::points_to_outputs(), given);
   Texts rows;
   for (const Texts& row : results) rows.push_back(quad_of(row));
 
