@@ -6,7 +6,7 @@
 #include <bit>
 
 #include "core/error.hpp"
-#include "cpu/products/kernels.hpp"
+#include "cpu/products/amx.hpp"
 #include "opkiln/device.hpp"
 
 namespace opkiln {
@@ -34,6 +34,9 @@ void add_avx512_kernels(KernelTable& table) {
   if ((hwy::SupportedTargets() & HWY_AVX3_DL) == 0) return;
   static ProductKernels products = *table.products;
   vnni::add_byte_tiles(products);
+#if defined(__linux__)
+  use_amx(products);
+#endif
   table.products = &products;
 }
 #endif

@@ -105,6 +105,25 @@ TEST_P(Products, Matrices) {
   });
 }
 
+// Large enough for the widest kernels, with something left over along each axis.
+TEST_P(Products, LargeMatricesOfBytesAreExact) {
+  if (!GetParam().options.variant.empty()) return;
+  constexpr std::int64_t rows = 107;
+  constexpr std::int64_t depth = 1203;
+  constexpr std::int64_t columns = 211;
+  Random random(1);
+  const Tensor a = random_bits(uint8, {rows, depth}, random);
+  const Tensor b = random_bits(int8, {depth, columns}, random);
+  std::vector<std::int32_t> sums(rows * columns);
+  for (std::int64_t i = 0; i < rows * columns; ++i) {
+    const std::uint8_t* const row = &a.values<std::uint8_t>()[i / columns * depth];
+    const std::int8_t* const column = &b.values<std::int8_t>()[i % columns];
+    for (std::int64_t k = 0; k < depth; ++k) sums[i] += row[k] * column[k * columns];
+  }
+  for (const Tensor& weights : {b, b.as_constant()})
+    EXPECT_TRUE(has_same_bits(device().run({"MatMulInteger"}, {a, weights})[0], Tensor::of(sums, {rows, columns})));
+}
+
 TEST_P(Products, Convolutions) {
   if (!concerns("product")) return;
   holds(50, 16, [] {

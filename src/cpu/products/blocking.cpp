@@ -64,7 +64,7 @@ Blocking::Blocking(const Product& product, const Panels::Layout& b, std::int64_t
       depth_step = even_piece(depth, 16);
       most_columns = l1_bytes / 2 / word / product.rows / words.panel * words.panel;
     } else {
-      depth_step = even_piece(depth, deepest_block);
+      depth_step = std::min(even_piece(depth, deepest_block, 16), depth);
       most_columns = std::min<std::int64_t>(block_bytes / word / depth_step / words.panel * words.panel, 1024);
     }
   }
@@ -80,12 +80,13 @@ Blocking::Blocking(const Product& product, const Panels::Layout& b, std::int64_t
   if (forced && !product.window) depth_step = std::min(depth_step, ceil_div(depth, wanted));
   part_depth = round_up(ceil_div(depth, std::max<std::int64_t>(wanted, 1)), depth_step);
   parts = ceil_div(depth, part_depth);
-  share_out(batches * parts, most_columns, mode == Mode::dot ? 4 : words.panel, machine);
+  share_out(batches * parts, most_columns, product.window ? 2 : words.row_unit, mode == Mode::dot ? 4 : words.panel,
+            machine);
 }
 
 // Tries the ways to cut the outputs, for the one whose busiest thread has least to do.
-void Blocking::share_out(std::int64_t batches, std::int64_t most_columns, std::int64_t column_unit,
-                         const Machine& machine) {
+void Blocking::share_out(std::int64_t batches, std::int64_t most_columns, std::int64_t row_unit,
+                         std::int64_t column_unit, const Machine& machine) {
   // Fetching b for a task costs as much as this many more rows, and fetching a as this many columns.
   constexpr std::int64_t extra_rows = 12;
   constexpr std::int64_t extra_columns = 12;
@@ -96,7 +97,7 @@ void Blocking::share_out(std::int64_t batches, std::int64_t most_columns, std::i
   double best = std::numeric_limits<double>::infinity();
   for (std::int64_t more_down = 0; more_down < threads; ++more_down) {
     for (std::int64_t more_across = 0; more_across < 2 * threads; ++more_across) {
-      const std::int64_t height = round_up(ceil_div(all_rows_, ceil_div(all_rows_, most_rows) + more_down), 2);
+      const std::int64_t height = round_up(ceil_div(all_rows_, ceil_div(all_rows_, most_rows) + more_down), row_unit);
       const std::int64_t width =
           round_up(ceil_div(segment_, ceil_div(segment_, most_columns) + more_across), column_unit);
       const std::int64_t count = outer * ceil_div(all_rows_, height) * ceil_div(segment_, width);

@@ -32,7 +32,8 @@ struct Blocking {
   std::int64_t grain = 1;
 
  private:
-  void share_out(std::int64_t batches, std::int64_t most_columns, std::int64_t column_unit, const Machine& machine);
+  void share_out(std::int64_t batches, std::int64_t most_columns, std::int64_t row_unit, std::int64_t column_unit,
+                 const Machine& machine);
 
   std::int64_t all_rows_;
   std::int64_t all_columns_;

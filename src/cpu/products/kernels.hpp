@@ -71,6 +71,9 @@ struct WordKernels : FactorKernels {
   std::int64_t lanes;
   std::int64_t panel;  // Columns that one trip takes.
   void (*stage)(const Strip& strip);
+  // If there is one, a faster kernel for a b that is packed, and the multiple of rows that suits it.
+  TileKernel multiply_panels = nullptr;
+  std::int64_t row_unit = 2;
 };
 
 // Some consecutive tiles in one row of Winograd's tiles, in each of some channels.

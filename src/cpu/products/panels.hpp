@@ -26,7 +26,8 @@ class Panels {
 
   Mode mode() const { return mode_; }
   TileKernel kernel() const {
-    return mode_ == Mode::dot ? factor_.dot : mode_ == Mode::packed ? words_.multiply : factor_.multiply;
+    if (mode_ != Mode::packed) return mode_ == Mode::dot ? factor_.dot : factor_.multiply;
+    return words_.multiply_panels != nullptr ? words_.multiply_panels : words_.multiply;
   }
   std::size_t workspace_bytes() const { return workspace_.bytes; }
 

@@ -2,6 +2,8 @@
 // filter and not 9 n^2: one matrix product at each point of the transformed tile.
 #include "cpu/products/winograd.hpp"
 
+#include <limits>
+
 #include "core/error.hpp"
 #include "core/host_memory.hpp"
 #include "cpu/products/form.hpp"
@@ -14,7 +16,7 @@ namespace opkiln::cpu {
 namespace {
 
 // Tiles that use the weights between two fetches of them. From 30 to 48 measured alike, and 18 slower.
-constexpr std::int64_t most_tiles = 6 * rows_at_once;
+constexpr std::int64_t most_tiles = 7 * rows_at_once;
 
 // Takes the nine taps of a window to every point of a tile.
 template <std::size_t Size>
@@ -70,6 +72,16 @@ std::optional<Batch> batch_of(const Product& product) {
   return axis == product.batch.size() ? std::optional(batch) : std::nullopt;
 }
 
+// In multiplications of a vector, for some tiles that use the weights together.
+double cost_at_each_point(std::int64_t tiles, std::int64_t channels, std::int64_t filters, std::int64_t lanes) {
+  constexpr std::int64_t transform = 16;  // Of a vector of channels or filters.
+  constexpr std::int64_t fetch = 8;       // A vector of weights takes as long as this many tiles do.
+  constexpr std::int64_t start = 4;       // And each product this many more.
+  const std::int64_t vectors = ceil_div(filters, lanes);
+  return static_cast<double>(std::max(tiles, fetch) + start) * static_cast<double>(channels * vectors) +
+         static_cast<double>(tiles) * static_cast<double>(transform * (ceil_div(channels, lanes) + vectors));
+}
+
 class WinogradKernel : public Kernel {
  public:
   WinogradKernel(const Product& product, const Machine& machine, const Batch& batch, std::int64_t size, Results results,
@@ -97,17 +109,12 @@ class WinogradKernel : public Kernel {
             Form::in_rows(view_of(product.b.operand, {batch.images, groups_, channels_, element_count(window_.input)},
                                   {batch.image_stride, batch.group_stride}),
                           DType::float32, machine)) {
-    // Whole rows of tiles make the longest runs.
-    const std::int64_t even = ceil_div(tiles_, ceil_div(tiles_, most_tiles));
-    block_ = across_ <= most_tiles / 2 ? std::min(round_up(even, across_), tiles_) : even;
-    blocks_ = groups_ * ceil_div(tiles_, block_);
-    const int threads = machine.threads.threads_for(blocks_ * panels_, 1);
-    shares_blocks_ = panels_ > 1 && blocks_ < 4 * threads && blocks_ % threads != 0;
+    share_out();
     // A line more keeps tiles, and points, out of each other's cache sets.
     tile_step_ = round_up(channels_, 16) | 16;
     input_step_ = block_ * tile_step_ | 16;
     output_step_ = block_ * words_.panel | 16;
-    inputs_ = workspace_.add(shares_blocks_ ? 0 : 4 * points_ * input_step_);
+    inputs_ = workspace_.add(4 * points_ * input_step_);
     outputs_ = workspace_.add(4 * points_ * output_step_);
     for (std::int64_t channel = 0; channel < channels_; ++channel) rows_.push_back(channel * words_.panel);
   }
@@ -116,7 +123,16 @@ class WinogradKernel : public Kernel {
     const std::shared_ptr<void> apart = results_.in_output() ? nullptr : allocate_host(4 * product_.size());
     std::byte* const sums = apart ? static_cast<std::byte*>(apart.get()) : results_.output_at(addresses, 0);
     Run run{addresses, weights_.get(addresses, inputs), images_.get(addresses, inputs), reinterpret_cast<float*>(sums)};
-    shares_blocks_ ? run_shared(run) : run_apart(run);
+    machine_.threads.run(pieces_ * blocks_, 1, [&](std::int64_t task, std::int64_t end) {
+      auto* const points = reinterpret_cast<float*>(product_workspace(workspace_.bytes) + inputs_);
+      for (; task < end; ++task) {
+        const Block block = block_at(task % blocks_);
+        const std::int64_t piece = task / blocks_;
+        transform_input(run, block, points);
+        for (std::int64_t panel = piece * panels_ / pieces_; panel < (piece + 1) * panels_ / pieces_; ++panel)
+          multiply(run, block, panel, points);
+      }
+    });
     if (!run.finite) return direct_->run(addresses, inputs);
     if (!results_.has_epilogue()) return;
     machine_.threads.run(product_.size(), thread_grain, [&](std::int64_t begin, std::int64_t end) {
@@ -126,8 +142,7 @@ class WinogradKernel : public Kernel {
 
   Explanation::Kernel explain() const override {
     return {.variant = fmt::format("product.winograd{}", size_),
-            .launch = fmt::format("blocks: {} of {} tiles{}", blocks_, block_,
-                                  shares_blocks_ ? ", shared by the threads" : "")};
+            .launch = fmt::format("blocks: {} of {} tiles, pieces of the filters: {}", blocks_, block_, pieces_)};
   }
 
  private:
@@ -166,45 +181,35 @@ class WinogradKernel : public Kernel {
     }
   }
 
-  void run_apart(Run& run) const {
-    machine_.threads.run(blocks_, 1, [&](std::int64_t index, std::int64_t end) {
-      for (; index < end; ++index) {
-        auto* const points = reinterpret_cast<float*>(product_workspace(workspace_.bytes) + inputs_);
-        transform_input(run, block_at(index), 0, channels_, points);
-        for (std::int64_t panel = 0; panel < panels_; ++panel) multiply(run, block_at(index), panel, points);
+  // Tries the ways to cut the tiles and the filters, for the one whose busiest thread has least to do.
+  void share_out() {
+    const int threads = machine_.threads.threads_for(groups_ * panels_ * tiles_, rows_at_once);
+    double best = std::numeric_limits<double>::infinity();
+    for (std::int64_t block = 1; block <= std::min(most_tiles, tiles_); ++block) {
+      // Whole rows of tiles make the longest runs.
+      if (block % across_ != 0 && across_ <= most_tiles / 2) continue;
+      const std::int64_t blocks = groups_ * ceil_div(tiles_, block);
+      for (std::int64_t pieces = 1; pieces <= std::min<std::int64_t>(panels_, threads); ++pieces) {
+        const double cost =
+            static_cast<double>(ceil_div(blocks * pieces, threads)) *
+            cost_at_each_point(block, channels_, ceil_div(panels_, pieces) * words_.panel, words_.lanes);
+        if (cost >= best) continue;
+        best = cost;
+        block_ = block;
+        blocks_ = blocks;
+        pieces_ = pieces;
       }
-    });
+    }
   }
 
-  // With few blocks, the threads first share out their channels and then their filters.
-  void run_shared(Run& run) const {
-    const std::shared_ptr<void> memory = allocate_host(4 * blocks_ * points_ * input_step_);
-    const auto points_of = [&](std::int64_t block) {
-      return static_cast<float*>(memory.get()) + block * points_ * input_step_;
-    };
-    constexpr std::int64_t share = 32;
-    const std::int64_t shares = ceil_div(channels_, share);
-    machine_.threads.run(blocks_ * shares, 1, [&](std::int64_t task, std::int64_t end) {
-      for (; task < end; ++task) {
-        const std::int64_t channel = task % shares * share;
-        transform_input(run, block_at(task / shares), channel, std::min(share, channels_ - channel),
-                        points_of(task / shares));
-      }
-    });
-    machine_.threads.run(panels_ * blocks_, 1, [&](std::int64_t task, std::int64_t end) {
-      for (; task < end; ++task) multiply(run, block_at(task % blocks_), task / blocks_, points_of(task % blocks_));
-    });
-  }
-
-  void transform_input(const Run& run, const Block& block, std::int64_t channel, std::int64_t count,
-                       float* points) const {
+  void transform_input(const Run& run, const Block& block, float* points) const {
     const Shape& strides = images_.strides();
-    auto* const planes = const_cast<float*>(reinterpret_cast<const float*>(run.images.get())) +
-                         block.group * strides[1] + channel * strides[2];
+    auto* const planes =
+        const_cast<float*>(reinterpret_cast<const float*>(run.images.get())) + block.group * strides[1];
     for_each_run(block, [&](std::int64_t done, std::int64_t image, std::int64_t y, std::int64_t x, std::int64_t tiles) {
-      transforms_.to_points({planes + image * strides[0], strides[2], count, window_.input[1], window_.input[2],
-                             y - window_.pads[1], x - window_.pads[2], tiles, points + done * tile_step_ + channel,
-                             input_step_, tile_step_});
+      transforms_.to_points({planes + image * strides[0], strides[2], channels_, window_.input[1], window_.input[2],
+                             y - window_.pads[1], x - window_.pads[2], tiles, points + done * tile_step_, input_step_,
+                             tile_step_});
     });
   }
 
@@ -263,7 +268,7 @@ class WinogradKernel : public Kernel {
   Form images_;
   std::int64_t block_ = 0;  // In tiles.
   std::int64_t blocks_ = 0;
-  bool shares_blocks_ = false;
+  std::int64_t pieces_ = 1;      // Of the panels. Each transforms the input for itself.
   std::int64_t tile_step_ = 0;   // Of the input's points.
   std::int64_t input_step_ = 0;  // Between points.
   std::int64_t output_step_ = 0;
@@ -276,17 +281,10 @@ class WinogradKernel : public Kernel {
 // The side of a tile with which the convolution is quickest, or 0 for none.
 std::int64_t size_for(const Product& product, std::int64_t images, std::int64_t lanes) {
   const Shape& output = product.window->output;
-  const std::int64_t channels = product.depth / 9;
-  // In multiplications of a vector.
   const auto cost_of = [&](std::int64_t size) {
-    constexpr std::int64_t transform = 16;  // For each point of a vector of channels or filters.
-    constexpr std::int64_t fetch = 8;       // A vector of weights takes as long as this many tiles do.
-    constexpr std::int64_t start = 4;       // And each product this many more.
     const std::int64_t tiles = images * ceil_div(output[1], size) * ceil_div(output[2], size);
-    const std::int64_t filters = ceil_div(product.rows, lanes);
     return static_cast<double>((size + 2) * (size + 2)) *
-           (static_cast<double>(std::max(tiles, fetch) + start) * static_cast<double>(channels * filters) +
-            static_cast<double>(tiles) * static_cast<double>(transform * (ceil_div(channels, lanes) + filters)));
+           cost_at_each_point(tiles, product.depth / 9, product.rows, lanes);
   };
   const double direct = static_cast<double>(images * ceil_div(product.columns, lanes)) *
                         static_cast<double>(product.depth * product.rows);
