@@ -90,8 +90,9 @@ class ThreadPool::Crew {
   void run(const Loop& loop) {
     loop_ = loop;
     const std::int64_t share = ceil_div(loop.count, loop.threads);
-    // Pieces are large enough to be worth taking, and small enough to even out a slow thread.
-    piece_ = ceil_div(share, std::clamp<std::int64_t>(share / (4 * loop.grain), 1, 16));
+    // Pieces are large enough to be worth taking, and small enough to even out a slow thread. An item that is worth a
+    // thread by itself is also worth taking.
+    piece_ = ceil_div(share, std::clamp<std::int64_t>(loop.grain == 1 ? share : share / (4 * loop.grain), 1, 16));
     for (int i = 0; i < loop.threads; ++i) {
       seats_[i].next.store(i * share, std::memory_order_relaxed);
       seats_[i].end = std::min((i + 1) * share, loop.count);

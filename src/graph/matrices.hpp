@@ -17,6 +17,12 @@ inline Shape joined(Shape first, const Shape& second) {
   return first;
 }
 
+inline Shape joined(std::initializer_list<Shape> shapes) {
+  Shape all;
+  for (const Shape& shape : shapes) all = joined(std::move(all), shape);
+  return all;
+}
+
 inline Value swapped(const Value& value, int axis, int other) {
   Axes order = axes_from(0, value.rank());
   std::swap(order[axis], order[other]);

@@ -42,9 +42,10 @@ Expr at_positions(const Value& table, const Value& positions) {
 Expr overlaps(const Value& a, const Expr& a_area, const Value& b, double threshold) {
   const auto of_a = [&](int measure) { return a.sliced(0, measure, 1).unsqueezed(4); };
   const auto of_b = [&](int measure) { return b.sliced(0, measure, 1).unsqueezed(3); };
-  const Expr intersection = formula_of("intersection", {of_b(low), of_b(high), of_b(low + 1), of_b(high + 1), of_a(low),
-                                                        of_a(high), of_a(low + 1), of_a(high + 1)});
-  return formula_of("overlap_exceeds", {intersection, a_area, of_b(area), threshold});
+  const auto shared = [&](int axis) {
+    return formula_of("shared_length", {of_b(low + axis), of_b(high + axis), of_a(low + axis), of_a(high + axis)});
+  };
+  return formula_of("overlap_exceeds", {shared(0), shared(1), a_area, of_b(area), threshold});
 }
 
 Value next_round(Builder& builder, const Value& boxes, const Value& states, std::int64_t width, double threshold) {

@@ -118,13 +118,11 @@ const std::map<std::string_view, Expression> expressions = {
      }},
     {"add_weighted", reals([](double sum, double weight, double x) { return weight == 0 ? sum : sum + weight * x; })},
     {"subtract_both", reals([](double x, double a, double b) { return x - a - b; })},
-    {"intersection", reals([](double top, double bottom, double left, double right, double other_top,
-                              double other_bottom, double other_left, double other_right) {
-       return larger(smaller(bottom, other_bottom) - larger(top, other_top), 0.0) *
-              (smaller(right, other_right) - larger(left, other_left));
+    {"shared_length", reals([](double low, double high, double other_low, double other_high) {
+       return larger(smaller(high, other_high) - larger(low, other_low), 0.0);
      })},
-    {"overlap_exceeds", reals([](double shared, double area, double other_area, double threshold) {
-       return threshold < shared / (area + other_area - shared);
+    {"overlap_exceeds", reals([](double height, double width, double area, double other_area, double threshold) {
+       return threshold < height * width / (area + other_area - height * width);
      })},
     {"sum_of_products", reals([](double a, double b, double c, double d) { return a * b + c * d; })},
     {"inverse_deviation", reals([](double deviation, double epsilon) {

@@ -101,7 +101,7 @@ void Blocking::share_out(std::int64_t batches, std::int64_t most_columns, std::i
       const std::int64_t width =
           round_up(ceil_div(segment_, ceil_div(segment_, most_columns) + more_across), column_unit);
       const std::int64_t count = outer * ceil_div(all_rows_, height) * ceil_div(segment_, width);
-      const double cost = static_cast<double>(ceil_div(count, threads)) *
+      const double cost = rounds_for(count, threads) *
                           static_cast<double>((height + extra_rows) * (std::min(width, segment_) + extra_columns));
       if (cost >= best) continue;
       best = cost;

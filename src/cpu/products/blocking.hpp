@@ -6,6 +6,11 @@
 
 namespace opkiln::cpu {
 
+// How many tasks' time a loop takes. Some thread is always slow, and the others can take over all but its last task.
+inline double rounds_for(std::int64_t tasks, std::int64_t threads) {
+  return static_cast<double>(ceil_div(tasks, threads)) + (threads > 2 ? 0.25 : 0);
+}
+
 struct Blocking {
   // `b` is the layout of b in words, and `depth` counts them.
   Blocking(const Product& product, const Panels::Layout& b, std::int64_t depth, const Machine& machine);

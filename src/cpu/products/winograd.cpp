@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/host_memory.hpp"
+#include "cpu/products/blocking.hpp"
 #include "cpu/products/form.hpp"
 #include "cpu/products/kernels.hpp"
 #include "cpu/products/results.hpp"
@@ -191,7 +192,7 @@ class WinogradKernel : public Kernel {
       const std::int64_t blocks = groups_ * ceil_div(tiles_, block);
       for (std::int64_t pieces = 1; pieces <= std::min<std::int64_t>(panels_, threads); ++pieces) {
         const double cost =
-            static_cast<double>(ceil_div(blocks * pieces, threads)) *
+            rounds_for(blocks * pieces, threads) *
             cost_at_each_point(block, channels_, ceil_div(panels_, pieces) * words_.panel, words_.lanes);
         if (cost >= best) continue;
         best = cost;

@@ -24,12 +24,6 @@ Extent reach_of(const Shape& shape, const Operand& operand) {
   return extent;
 }
 
-Shape joined(std::initializer_list<Shape> shapes) {
-  Shape all;
-  for (const Shape& shape : shapes) all.insert(all.end(), shape.begin(), shape.end());
-  return all;
-}
-
 Operand WindowAxes::coordinate(int axis) const {
   const std::int64_t reach =
       (window.output[axis] - 1) * window.strides[axis] + (window.kernel[axis] - 1) * window.dilations[axis];

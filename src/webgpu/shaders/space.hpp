@@ -1,6 +1,7 @@
 // The index space of a product, a window or attention: groups of axes, and the operands that are strided over them.
 #pragma once
 
+#include "graph/matrices.hpp"
 #include "webgpu/shaders/access.hpp"
 
 namespace opkiln::webgpu {
@@ -44,8 +45,6 @@ inline constexpr int batch_group = 0;
 
 // The offsets that an operand has over a shape of any rank, whatever its bounds.
 Extent reach_of(const Shape& shape, const Operand& operand);
-
-Shape joined(std::initializer_list<Shape> shapes);
 
 inline Operand counter(Shape strides, std::int64_t start = 0) {
   return {counting_buffer, DType::uint32, start, std::move(strides)};
