@@ -18,7 +18,7 @@ from .work import Array, Random, Row
 
 # The errors with which ONNX Runtime refuses an operator or a type.
 _errors = ort.capi.onnxruntime_pybind11_state
-REFUSALS = (_errors.Fail, _errors.NotImplemented, _errors.InvalidGraph)
+REFUSALS = (_errors.Fail, _errors.NotImplemented, _errors.InvalidGraph, _errors.RuntimeException, RuntimeError)
 
 
 def described(name: str, array: Array) -> onnx.ValueInfoProto:
@@ -68,9 +68,13 @@ class Peer:
             return None
         model = self.model([self.node(self.names, list(self.outputs))], self.feeds, self.outputs)
         try:
-            return ort.InferenceSession(model, self.options(webgpu), None if webgpu else ["CPUExecutionProvider"])
+            session = ort.InferenceSession(model, self.options(webgpu), None if webgpu else ["CPUExecutionProvider"])
+            if webgpu:
+                # Some of its kernels refuse only when they run.
+                session.run(None, self.feeds)
         except REFUSALS:
             return None
+        return session
 
     def time_from_host(self, session: Any, seconds: float) -> float:
         """The faster of a plain run and one with the inputs and outputs bound ahead."""

@@ -12,8 +12,13 @@ V exp_below(V x, V top) {
   constexpr int lift = Layout<V>::fraction_bits + 2;
   constexpr double lowest = -(Layout<V>::bias + lift) * std::numbers::ln2;
   const V gap = opaque(x - top);
-  const ExpArgument<V, Layout<V>::bias + lift> argument(at_least(gap, lowest));
-  return opaque(argument.significand(1.0 / (std::int64_t{1} << lift))) * argument.power(lift);
+  const ExpArgument<V, Layout<V>::bias + lift> argument(max(V(lowest), gap));
+  const V result = opaque(argument.significand(1.0 / (std::int64_t{1} << lift))) * argument.power(lift);
+  if constexpr (requires { requires V::max_keeps_second_nan; }) {
+    return result;
+  } else {
+    return select(is_nan(gap), gap, result);
+  }
 }
 
 // `index` where x is the extreme that a fold found, which is NaN if any element is. Elsewhere, more than any index.

@@ -14,7 +14,8 @@
 // Write for the weakest machine. On a GPU, arithmetic and comparisons may flush subnormals to zero, division and square
 // roots are a few ULP off, min and max may drop a NaN, and the compiler may reassociate: opaque(x) stops it from
 // looking through x. fma is not always fused, on either back end. V::fuses says that it is, and V::rounds_correctly
-// that division and square roots are right to the last bit.
+// that division and square roots are right to the last bit. A GPU also turns a select on a comparison of floats into
+// min or max, so only a test of the bits keeps a NaN, unless V::max_keeps_second_nan.
 #pragma once
 
 #include <array>
@@ -94,16 +95,6 @@ std::array<V, Count> patch(typename V::Mask rare, std::array<V, Count> usual, co
 template <class V, class Slow>
 V patch(typename V::Mask rare, V usual, const Slow& slow) {
   return V::patch(rare, std::array<V, 1>{usual}, [&] { return std::array<V, 1>{slow()}; })[0];
-}
-
-// The larger of a constant and x, or NaN if x is. That is one instruction where V has max_keeps_second_nan.
-template <class V>
-V at_least(V x, double floor) {
-  if constexpr (requires { requires V::max_keeps_second_nan; }) {
-    return max(V(floor), x);
-  } else {
-    return select(x < floor, floor, x);
-  }
 }
 
 // As patch, where the other way is not rare. A GPU then branches, and does not compute everything twice.

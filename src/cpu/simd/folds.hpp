@@ -124,18 +124,29 @@ class FoldLoops {
     return V::select_each(V::first(length - i), Fold::add(state, element(row, kept, i, length - i), p), state);
   }
 
+  static State halved(const State& low, const State& high, V p) {
+    return Fold::merge(state_of([&](auto k) { return V(hn::ConcatEven(V::d, high[k].raw, low[k].raw)); }),
+                       state_of([&](auto k) { return V(hn::ConcatOdd(V::d, high[k].raw, low[k].raw)); }), p);
+  }
+
+  // What merge_lanes does with a state for each lane, from next() in turn, but in registers.
+  template <std::size_t Count = lanes>
+  static State merge_each_lane(const auto& next, V p) {
+    if constexpr (Count == 1) {
+      return next();
+    } else {
+      const State low = merge_each_lane<Count / 2>(next, p);
+      return halved(low, merge_each_lane<Count / 2>(next, p), p);
+    }
+  }
+
   // Takes `count` states in which each row has `width` adjacent lanes, and returns one with a lane for each row.
   // Merging the even lanes of two states with their odd lanes halves the width, at the cost of about one merge for each
   // state.
   static State merge_lanes(State* states, std::size_t count, std::size_t width, V p) {
     for (; width > 1; width /= 2, count = (count + 1) / 2) {
-      for (std::size_t i = 0; i < count; i += 2) {
-        const State& low = states[i];
-        const State& high = states[HWY_MIN(i + 1, count - 1)];
-        states[i / 2] =
-            Fold::merge(state_of([&](auto k) { return V(hn::ConcatEven(V::d, high[k].raw, low[k].raw)); }),
-                        state_of([&](auto k) { return V(hn::ConcatOdd(V::d, high[k].raw, low[k].raw)); }), p);
-      }
+      for (std::size_t i = 0; i < count; i += 2)
+        states[i / 2] = halved(states[i], states[HWY_MIN(i + 1, count - 1)], p);
     }
     return states[0];
   }
@@ -159,6 +170,18 @@ class FoldLoops {
 
     for (std::size_t first = 0; first < count; first += lanes) {
       const std::size_t group = HWY_MIN(lanes, count - first);
+      if constexpr (parts == 1 && std::is_same_v<Rows, ComputedFrom<Unchanged, float, Plain<float>>>) {
+        const auto next = [&] {
+          rows.prefetch(0);
+          const V x = rows.at(0, length);
+          rows.skip_rows(1);
+          return V::select_each(inside, Fold::add(Fold::start(p), x, p), Fold::start(p));
+        };
+        if (group == lanes && width == lanes && length <= lanes) {
+          store(merge_each_lane(next, p), out, first, lanes);
+          continue;
+        }
+      }
       State states[lanes];
       std::size_t filled = 0;
       for (std::size_t row = 0; row < group; row += rows_in_vector) {
