@@ -76,7 +76,7 @@ def measure(
             ort = time_best(equivalents(row, arrays, outputs, options.threads), options)
         oracle = peer.session(webgpu=False) if mode != "cpu" else session
         expected = oracle.run(None, peer.feeds) if oracle else ours.results(row, arrays, opkiln.device("reference"))
-        if not agrees(row.op, outputs, expected):
+        if not agrees(row.op, outputs, row.oracle(*arrays) if row.oracle else expected):
             wrong.append(row.name)
         del session, oracle
         times.append((python, ort, None if mode == "host" else peer.time_torch(mode == "resident", seconds)))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .rows_products import activations, weights
-from .work import Random, Row, Sizes
+from .work import Array, Random, Row, Sizes
 
 
 def recurrent(sizes: Sizes) -> Iterator[Row]:
@@ -41,9 +41,15 @@ def linear_attention(sizes: Sizes) -> Iterator[Row]:
     yield Row("CausalConvWithState", inputs, {"activation": "silu"}, opset=27, outputs=2)
 
 
+def spectrum(x: Array) -> list[Array]:
+    z = np.fft.rfft(x[..., 0]) if x.shape[-1] == 1 else np.fft.fft(x[..., 0] + 1j * x[..., 1])
+    return [np.stack([z.real, z.imag], axis=-1)]
+
+
 def signal(sizes: Sizes) -> Iterator[Row]:
     for shape, parts in (((256, 1024), 2), ((1, 65536), 1), ((64, 1009), 2)):
-        yield Row("DFT", [Random((*sizes(*shape), parts), low=-0.1, high=0.1)], {"onesided": int(parts == 1)})
+        x = Random((*sizes(*shape), parts), low=-0.1, high=0.1)
+        yield Row("DFT", [x], {"onesided": int(parts == 1)}, oracle=spectrum)
     for frame, step in ((400, 160), (512, 128)):
         samples = Random((1, *sizes(160000), 1), low=-0.1, high=0.1)
         yield Row("STFT", [samples, np.array(step), np.hanning(frame).astype(np.float32)], note=f"{frame}/{step}")

@@ -45,6 +45,8 @@ class Row:
     torch: Callable[..., Any] | None = None
     # Whether ONNX Runtime's WebGPU provider takes so long over the row that it cannot be timed.
     stalls_ort_webgpu: bool = False
+    # The outputs as a function of the inputs, where ONNX Runtime's are too rough to compare with.
+    oracle: Callable[..., Sequence[Array]] | None = None
     family: str = ""
 
     @property

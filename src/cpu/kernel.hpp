@@ -82,7 +82,7 @@ inline constexpr Preferences preferences{.cheap_primitives = true,
 inline constexpr std::int64_t thread_grain = 16384;
 
 // From this much read and written on, inputs and outputs push each other out of the last cache, and it is faster not
-// to read the output's lines in before overwriting them. Filling 25 MB measured a third slower that way.
-inline constexpr std::size_t streaming_traffic = std::size_t{32} << 20;
+// to read the output's lines in before overwriting them. Copying 16 MiB measured up to half slower that way.
+inline constexpr std::size_t streaming_traffic = std::size_t{48} << 20;
 
 }  // namespace opkiln::cpu

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t varying = ~std::size_t{0};
 constexpr Destination nowhere;
+constexpr std::size_t short_row = 128;
 constexpr std::int64_t one_pass_block = 8192;
 // What is repeated along the rows takes a vector for each, and has to stay in L1.
 constexpr std::int64_t most_rows = 64;
@@ -266,7 +267,9 @@ Upcoming Program::Cursor::upcoming_for(const Instruction& instruction, const Sou
     return {upcoming_.data + position * upcoming_.element_bytes, upcoming_.element_bytes,
             static_cast<std::ptrdiff_t>(length)};
   }
-  for (std::size_t i = 0; program_.reads_far_ && i < instruction.arguments.size(); ++i) {
+  // Short rows leave the hardware's prefetcher behind, even in the last cache.
+  const bool helps = program_.reads_far_ || (program_.prefers_whole_rows_ && length <= short_row);
+  for (std::size_t i = 0; helps && i < instruction.arguments.size(); ++i) {
     const Instruction& source = program_.instructions_[instruction.arguments[i]];
     if (arguments[i].mask == 0 || source.operand == nullptr || source.action == Action::periodic) continue;
     return {static_cast<const std::byte*>(arguments[i].data) + prefetch_distance, source.size, arguments[i].row_step};
