@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/derived_forms.hpp"
 #include "core/error.hpp"
 #include "core/float_mode.hpp"
 #include "core/host_memory.hpp"
@@ -23,6 +24,8 @@ class KernelSequence : public Executable {
       kernels_.push_back(work.size() > 1
                              ? compile_pieces(work, machine)
                              : std::visit([&](const auto& each) { return compile(each, machine); }, work[0]));
+      const int written = writes_of(work[0])[0];
+      forms_.push_back(work.size() == 1 && graph_.buffers[written].form ? written : -1);
     }
     for (const std::size_t bytes : graph_.scratch) {
       slot_offsets_.push_back(scratch_bytes_);
@@ -45,7 +48,21 @@ class KernelSequence : public Executable {
       if (buffer.role == Buffer::Role::scratch && buffer.index >= 0) address = scratch + slot_offsets_[buffer.index];
       addresses[i++] = static_cast<std::byte*>(address);
     }
-    for (const auto& kernel : kernels_) kernel->run(addresses.data(), inputs);
+    for (std::size_t i = 0; i < kernels_.size(); ++i) {
+      const int kept = forms_[i];
+      DerivedForms* const forms = kept >= 0 ? inputs[graph_.buffers[kept].form->input].derived : nullptr;
+      if (forms == nullptr) {
+        kernels_[i]->run(addresses.data(), inputs);
+        continue;
+      }
+      const auto make = [&] {
+        std::shared_ptr<void> memory = allocate_host(graph_.buffers[kept].bytes);
+        addresses[kept] = static_cast<std::byte*>(memory.get());
+        kernels_[i]->run(addresses.data(), inputs);
+        return memory;
+      };
+      addresses[kept] = static_cast<std::byte*>(forms->get(graph_.buffers[kept].form->key, make).get());
+    }
   }
 
   std::vector<Explanation::Kernel> explain() const override {
@@ -64,6 +81,7 @@ class KernelSequence : public Executable {
   Graph graph_;
   std::vector<std::unique_ptr<Kernel>> kernels_;
   std::vector<std::span<const Primitive>> work_;  // Of each kernel.
+  std::vector<int> forms_;  // The buffer that each kernel writes, if that is a form of an input, or -1.
   std::vector<std::size_t> slot_offsets_;
   std::size_t scratch_bytes_ = 0;
 };

@@ -178,6 +178,7 @@ Graph Builder::finish(const Values& outputs) && {
   }
   remove_dead_primitives(graph_);
   fuse_epilogues(graph_);
+  mark_forms(graph_);
   gather_pieces(graph_);
   group_rows(graph_, preferences_.longest_fused_row, preferences_.longest_fused_column);
   plan_scratch(graph_);

@@ -18,6 +18,14 @@ struct Buffer {
   // Into the run's inputs or outputs, or the graph's constants or scratch slots.
   int index;
   std::size_t bytes;
+
+  // Scratch that is another form of one input. While that input is constant, a back end may compute the form once and
+  // keep it in the input's DerivedForms.
+  struct Form {
+    int input;
+    std::string key;
+  };
+  std::optional<Form> form = {};
 };
 
 // The element at coordinates c is at offset + c . strides in the buffer, counted in elements.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/error.hpp"
+
 namespace opkiln {
 
 void remove_dead_primitives(Graph& graph) {
@@ -58,6 +60,30 @@ void fuse_epilogues(Graph& graph) {
     if (!moved[i]) kept.push_back(std::move(graph.primitives[i]));
   }
   graph.primitives = std::move(kept);
+}
+
+void mark_forms(Graph& graph) {
+  std::vector<int> writers(graph.buffers.size());
+  std::vector<bool> is_factor(graph.buffers.size());
+  for (const Primitive& primitive : graph.primitives) {
+    for (const int buffer : writes_of(primitive)) ++writers[buffer];
+    if (const auto* product = std::get_if<Product>(&primitive))
+      is_factor[product->a.operand.buffer] = is_factor[product->b.operand.buffer] = true;
+  }
+  for (const Primitive& primitive : graph.primitives) {
+    const Map* const map = std::get_if<Map>(&primitive);
+    if (map == nullptr || !map->fills_densely() || map->elements.tape.steps.size() != 1 ||
+        map->elements.operands.empty())
+      continue;
+    const Operand& from = map->elements.operands[0];
+    const int to = map->destination.buffer;
+    if (!is_factor[to] || writers[to] != 1 || graph.buffers[to].role != Buffer::Role::scratch || !from.is_plain() ||
+        graph.buffers[from.buffer].role != Buffer::Role::input)
+      continue;
+    graph.buffers[to].form = {
+        graph.buffers[from.buffer].index,
+        fmt::format("copy of {}{} by {} from {}", from.dtype, map->elements.shape, from.strides, from.offset)};
+  }
 }
 
 void gather_pieces(Graph& graph) {

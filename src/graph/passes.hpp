@@ -11,6 +11,9 @@ void remove_dead_primitives(Graph& graph);
 // Makes a map the epilogue of the Product or the Sliding whose sums it alone reads, each at its own position.
 void fuse_epilogues(Graph& graph);
 
+// Marks the copies of an input that a Product reads as forms of that input.
+void mark_forms(Graph& graph);
+
 // Moves the maps that fill parts of one buffer next to each other, where nothing between them reads it.
 void gather_pieces(Graph& graph);
 

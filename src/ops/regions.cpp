@@ -15,8 +15,12 @@ Value channels_last(Builder& builder, const Value& x, double reads) {
 }
 
 // The taps of every output, moved by the offsets and scaled by the mask, as [batch, output..., kernel..., offset
-// groups, channels of each].
-Expr deformed_taps(Node& node, const Window& window, std::int64_t offset_groups) {
+// groups, channels of each], for `rows` of the first axis of outputs. `images` has the channels last, in their groups.
+Expr deformed_taps(Node& node, const Value& images, const Window& whole, std::int64_t first_row, std::int64_t rows,
+                   std::int64_t offset_groups) {
+  Window window = whole;
+  window.output[0] = rows;
+  window.pads[0] -= first_row * window.strides[0];
   Builder& builder = node.builder();
   const Value& x = node.input(0);
   const int rank = window.rank();
@@ -25,9 +29,9 @@ Expr deformed_taps(Node& node, const Window& window, std::int64_t offset_groups)
   // An input with `count` values for each tap, which take the place of the channels.
   const auto per_tap = [&](std::size_t index, std::int64_t count) {
     const Value& given = shaped_input(
-        node, index, joined({x.shape[0], element_count({{offset_groups, window.taps(), count}})}, window.output));
-    const Value split =
-        builder.reshape(given, {x.shape[0], offset_groups, window.taps(), count, element_count(window.output)});
+        node, index, joined({x.shape[0], element_count({{offset_groups, window.taps(), count}})}, whole.output));
+    const Value split = builder.reshape(given.sliced(2, first_row, rows), {x.shape[0], offset_groups, window.taps(),
+                                                                           count, element_count(window.output)});
     return builder.reshape(split.permuted({0, 4, 2, 1, 3}), joined(leading(shape, 1), {count}));
   };
   const Value offsets = per_tap(2, rank);
@@ -35,8 +39,6 @@ Expr deformed_taps(Node& node, const Window& window, std::int64_t offset_groups)
   if (x.size() == 0) return Expr(Number(0.0), lane_of(x.dtype)).broadcast_to(shape);
 
   const int last = 2 * rank + 2;
-  const Value images =
-      in_groups(builder, channels_last(builder, x, static_cast<double>(element_count(shape))), rank + 1, offset_groups);
   std::vector<Expr> at(images.rank(), coordinate(shape, 0));
   at[rank + 1] = coordinate(shape, last - 1);
   at[rank + 2] = coordinate(shape, last);
@@ -59,15 +61,27 @@ Values deform_conv(Node& node) {
   require(offset_groups > 0 && x.shape[1] % offset_groups == 0,
           "offset_group is {}, but must be a positive divisor of X's {} channels", offset_groups, x.shape[1]);
   const Window window = window_of(node, input, trailing(w.shape, 2));
-  const std::int64_t outputs = element_count(window.output);
   const std::int64_t depth = window.taps() * w.shape[1];
-  const Value taps = builder.reshape(builder.map(deformed_taps(node, window, offset_groups)),
-                                     {x.shape[0], outputs, window.taps(), groups, w.shape[1]});
-  const Value columns = builder.reshape(taps.permuted({0, 3, 1, 2, 4}), {x.shape[0], groups, outputs, depth});
+  const std::int64_t in_row =
+      element_count(joined(joined({x.shape[0], x.shape[1]}, trailing(window.output, 1)), window.kernel));
+  const double reads = static_cast<double>(in_row) * static_cast<double>(window.output[0]);
+  const Value images = in_groups(builder, channels_last(builder, x, reads), window.rank() + 1, offset_groups);
   const Value filters = builder.reshape(channels_last(builder, w, 0), {groups, w.shape[0] / groups, depth});
-  const Value sums = builder.reshape(transposed(builder.multiply(columns, transposed(filters))),
-                                     joined({x.shape[0], w.shape[0]}, window.output));
-  return {computed(builder, biased(node, sums, 3), x.dtype)};
+  const Value y = builder.empty(x.dtype, joined({x.shape[0], w.shape[0]}, window.output));
+  // The taps are sampled a band of rows at a time, so they never all exist at once.
+  constexpr std::int64_t most_taps = 1 << 21;
+  const std::int64_t band = std::max<std::int64_t>(most_taps / std::max<std::int64_t>(in_row, 1), 1);
+  for (std::int64_t row = 0; row < window.output[0]; row += band) {
+    const Value part = y.sliced(2, row, std::min(band, window.output[0] - row));
+    const std::int64_t outputs = element_count(trailing(part.shape, 2));
+    const Value taps =
+        builder.reshape(builder.map(deformed_taps(node, images, window, row, part.shape[2], offset_groups)),
+                        {x.shape[0], outputs, window.taps(), groups, w.shape[1]});
+    const Value columns = builder.reshape(taps.permuted({0, 3, 1, 2, 4}), {x.shape[0], groups, outputs, depth});
+    builder.store(
+        part, biased(node, builder.reshape(transposed(builder.multiply(columns, transposed(filters))), part.shape), 3));
+  }
+  return {y};
 }
 
 // RoiAlign works over [samples down, samples across, regions, bins down, bins across, channels].

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/derived_forms.hpp"
 #include "core/error.hpp"
 #include "webgpu/shaders/shader.hpp"
 #include "webgpu/shaders/symbol.hpp"
@@ -57,6 +58,9 @@ std::unique_ptr<GpuExecutable::Program> GpuExecutable::compile(bool loose) const
     program->uniform_offsets.push_back(4 * words.size());
     words.insert(words.end(), dispatch.uniforms.begin(), dispatch.uniforms.end());
   }
+  for (int buffer = 0; buffer < std::ssize(program->graph.buffers); ++buffer) {
+    if (program->graph.buffers[buffer].form) program->forms.push_back(buffer);
+  }
   if (!words.empty()) program->uniforms = heap_->allocate_own(4 * words.size(), std::as_bytes(std::span(words)));
   return program;
 }
@@ -73,8 +77,21 @@ GpuExecutable::Program& GpuExecutable::program_for(std::span<const Place> tensor
   return loose ? *loose_ : *tight_;
 }
 
+GpuExecutable::Forms GpuExecutable::forms_for(const Program& program, const Binding* inputs) const {
+  Forms forms;
+  for (const int id : program.forms) {
+    const Buffer& buffer = program.graph.buffers[id];
+    DerivedForms* const derived = inputs[buffer.form->input].derived;
+    if (derived == nullptr) continue;
+    const auto make = [&] { return std::make_shared<Form>(Form{heap_->allocate(buffer.bytes)}); };
+    forms[id] =
+        static_cast<Form*>(derived->get(fmt::format("{} on {}", buffer.form->key, fmt::ptr(heap_.get())), make).get());
+  }
+  return forms;
+}
+
 std::vector<WGPUBindGroup> GpuExecutable::bind(const Program& program, std::span<const Place> tensors,
-                                               const Memories& scratch,
+                                               const Memories& scratch, const Forms& forms,
                                                std::vector<Handle<WGPUBindGroup>>& fresh) const {
   std::vector<WGPUBindGroup> groups;
   std::vector<BufferRange> ranges;
@@ -97,6 +114,7 @@ std::vector<WGPUBindGroup> GpuExecutable::bind(const Program& program, std::span
       const Place place = buffer.role == Buffer::Role::input      ? tensors[buffer.index]
                           : buffer.role == Buffer::Role::output   ? tensors[graph_.inputs.size() + buffer.index]
                           : buffer.role == Buffer::Role::constant ? place_of(*constants_[buffer.index])
+                          : forms.contains(window.buffer)         ? place_of(*forms.at(window.buffer)->memory)
                                                                   : place_of(*scratch[buffer.index]);
       ranges.push_back(
           {place.range.buffer, place.range.offset + window.offset, static_cast<std::uint64_t>(window.size)});
@@ -110,12 +128,23 @@ std::vector<WGPUBindGroup> GpuExecutable::bind(const Program& program, std::span
 }
 
 void GpuExecutable::encode(WGPUComputePassEncoder pass, const Program& program,
-                           const std::vector<WGPUBindGroup>& groups) {
+                           const std::vector<WGPUBindGroup>& groups, const Forms& forms) {
   for (std::size_t i = 0; i < groups.size(); ++i) {
+    const Dispatch& dispatch = program.dispatches[i];
+    const auto is_kept = [&](int buffer) { return forms.contains(buffer) && forms.at(buffer)->is_written; };
+    const auto needs_writing = [&](const Window& window) { return window.writable && !is_kept(window.buffer); };
+    if (!forms.empty() && std::ranges::none_of(dispatch.windows, needs_writing)) continue;
+    std::int64_t across = dispatch.groups[0];
+    std::int64_t down = dispatch.groups[1];
+    if (dispatch.last_part && is_kept(dispatch.last_part->buffer)) {
+      down = ceil_div(dispatch.last_part->first_group, across);
+      across = std::min(dispatch.last_part->first_group, across);
+    }
     wgpuComputePassEncoderSetPipeline(pass, program.pipelines[i]->pipeline.get());
     wgpuComputePassEncoderSetBindGroup(pass, 0, groups[i], 0, nullptr);
-    wgpuComputePassEncoderDispatchWorkgroups(pass, program.dispatches[i].groups[0], program.dispatches[i].groups[1], 1);
+    wgpuComputePassEncoderDispatchWorkgroups(pass, across, down, 1);
   }
+  for (const auto& [buffer, form] : forms) form->is_written = true;
 }
 
 GpuExecutable::Place GpuExecutable::place_of(const DeviceMemory& memory) {
@@ -161,8 +190,9 @@ void GpuExecutable::run(const Binding* inputs, const Binding* outputs) const {
   Memories scratch;
   for (const std::size_t bytes : program.graph.scratch) scratch.push_back(heap_->allocate(bytes));
   std::vector<Handle<WGPUBindGroup>> fresh;
-  const std::vector<WGPUBindGroup> groups = bind(program, tensors, scratch, fresh);
-  encode(gpu.pass(), program, groups);
+  const Forms forms = forms_for(program, inputs);
+  const std::vector<WGPUBindGroup> groups = bind(program, tensors, scratch, forms, fresh);
+  encode(gpu.pass(), program, groups, forms);
 
   for (std::size_t i = input_count; i < staged.size(); ++i) {
     if (staged[i]) staged[i]->download(outputs[i - input_count].host, tensor_bytes_[i]);
@@ -189,9 +219,10 @@ void GpuExecutable::record(WGPUCommandEncoder encoder, const Binding* inputs, co
     program.recording_scratch.push_back(heap_->allocate_own(program.graph.scratch[slot]));
   }
   std::vector<Handle<WGPUBindGroup>> fresh;
-  const std::vector<WGPUBindGroup> groups = bind(program, tensors, program.recording_scratch, fresh);
+  // Nor is any form kept, since the application may never submit.
+  const std::vector<WGPUBindGroup> groups = bind(program, tensors, program.recording_scratch, {}, fresh);
   const Handle<WGPUComputePassEncoder> pass(wgpuCommandEncoderBeginComputePass(encoder, nullptr));
-  encode(pass.get(), program, groups);
+  encode(pass.get(), program, groups, {});
   wgpuComputePassEncoderEnd(pass.get());
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "graph/backend.hpp"
 #include "webgpu/memory.hpp"
@@ -32,6 +33,13 @@ class GpuExecutable : public Executable {
     bool is_applications;
   };
 
+  // A form of a constant input. It is used under the Gpu's lock.
+  struct Form {
+    std::shared_ptr<GpuMemory> memory;
+    bool is_written = false;
+  };
+  using Forms = std::map<int, Form*>;  // By buffer.
+
   struct Program {
     Graph graph;
     std::vector<Dispatch> dispatches;
@@ -39,6 +47,7 @@ class GpuExecutable : public Executable {
     std::vector<std::uint64_t> uniform_offsets;
     std::shared_ptr<GpuMemory> uniforms;
     Memories recording_scratch;
+    std::vector<int> forms;  // The buffers that are forms of inputs.
   };
 
   static Place place_of(const DeviceMemory& memory);
@@ -47,10 +56,12 @@ class GpuExecutable : public Executable {
   std::unique_ptr<Program> compile(bool loose) const;
   // The program that suits the inputs' and then the outputs' memory.
   Program& program_for(std::span<const Place> tensors) const;
+  Forms forms_for(const Program& program, const Binding* inputs) const;
   // One bind group for each dispatch. `fresh` owns those that are not cached.
   std::vector<WGPUBindGroup> bind(const Program& program, std::span<const Place> tensors, const Memories& scratch,
-                                  std::vector<Handle<WGPUBindGroup>>& fresh) const;
-  static void encode(WGPUComputePassEncoder pass, const Program& program, const std::vector<WGPUBindGroup>& groups);
+                                  const Forms& forms, std::vector<Handle<WGPUBindGroup>>& fresh) const;
+  static void encode(WGPUComputePassEncoder pass, const Program& program, const std::vector<WGPUBindGroup>& groups,
+                     const Forms& forms);
 
   std::shared_ptr<Heap> heap_;
   Graph graph_;

@@ -54,6 +54,12 @@ struct Dispatch {
   std::vector<Window> windows;          // Bindings from 1 on.
   std::array<std::uint32_t, 2> groups;
   std::vector<IndexCheck> checks;
+  // A buffer that only the workgroups from `first_group` on write. They are left out while it is a form that is kept.
+  struct LastPart {
+    int buffer;
+    std::int64_t first_group;
+  };
+  std::optional<LastPart> last_part = {};
 };
 
 // Variants: map.table, map.tiles, and map.vectors, map.ragged and map.elements, each with "+runs" if invocations take

@@ -165,9 +165,11 @@ Dispatch points_dispatch(const opkiln::Window& window, const Space& space, const
 
   const std::int64_t image_groups = ceil_div(images.size / (side * side), workgroup_size);
   shader.uniform("image_groups", image_groups);
-  return std::move(shader).finish("winograd.points", points_skeleton,
-                                  {{"weights", of_weights.text()}, {"images", of_images.text()}},
-                                  image_groups + ceil_div(weights.size / (side * side), workgroup_size));
+  Dispatch dispatch = std::move(shader).finish("winograd.points", points_skeleton,
+                                               {{"weights", of_weights.text()}, {"images", of_images.text()}},
+                                               image_groups + ceil_div(weights.size / (side * side), workgroup_size));
+  dispatch.last_part = {weights.buffer, image_groups};
+  return dispatch;
 }
 
 Dispatch sums_dispatch(const opkiln::Window& window, const Space& space, const Array& products, const Sums& sums,
@@ -238,6 +240,13 @@ void add_winograd(const Product& product, const Space& space, Graph& graph, cons
   const Array weights = add_scratch(graph, DType::float32, sizes.counts()[0]);
   const Array images = add_scratch(graph, DType::float32, sizes.counts()[1]);
   const Array products = add_scratch(graph, DType::float32, sizes.counts()[2]);
+  const Operand& a = product.a.operand;
+  if (graph.buffers[a.buffer].role == Buffer::Role::input) {
+    graph.buffers[weights.buffer].form = {
+        graph.buffers[a.buffer].index,
+        fmt::format("Winograd points of {}[{}, {}, {}] by {} from {}", a.dtype, sizes.problems, sizes.filters,
+                    sizes.channels, std::span(a.strides).last(2), a.offset)};
+  }
   dispatches.push_back(points_dispatch(*product.window, space, weights, images, target));
   add_dispatches(sizes.product(weights.buffer, images.buffer, products.buffer), graph, target, dispatches);
   const auto generate = [&](const Sums& sums) {
