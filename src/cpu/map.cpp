@@ -2,6 +2,7 @@
 #include "core/host_memory.hpp"
 #include "cpu/indexed.hpp"
 #include "cpu/kernel.hpp"
+#include "graph/passes.hpp"
 
 namespace opkiln::cpu {
 namespace {
@@ -23,16 +24,12 @@ bool can_stream(const Map& map) {
 
 // Kernels are called for each rectangle of the last two axes. Where those are tiny, the nearest long axis goes last.
 Map with_long_rows(Map map) {
-  Shape& shape = map.elements.shape;
+  const Shape& shape = map.elements.shape;
   if (shape.size() < 3 || shape.back() * shape[shape.size() - 2] >= 16) return map;
   const auto found = std::ranges::find_if(shape.rbegin(), shape.rend(), [](std::int64_t size) { return size >= 16; });
   if (found == shape.rend()) return map;
-  const std::ptrdiff_t axis = shape.rend() - found - 1;
-  const auto move_last = [&](Shape& axes) { std::rotate(axes.begin() + axis, axes.begin() + axis + 1, axes.end()); };
-  move_last(shape);
-  move_last(map.destination.strides);
-  for (Operand& operand : map.elements.operands) move_last(operand.strides);
-  return map;
+  const std::size_t axis = shape.rend() - found - 1;
+  return with_axis_last(std::move(map), axis);
 }
 
 class MapKernel : public DivisibleKernel {

@@ -18,15 +18,6 @@ bool counts_rows(const Shape& shape, const Operand& operand, std::int64_t length
   return operand.offset == 0 && !operand.bounds;
 }
 
-// The same map, with one of its axes moved to the end.
-Map with_axis_last(Map map, std::size_t axis) {
-  const auto move = [&](Shape& shape) { std::rotate(shape.begin() + axis, shape.begin() + axis + 1, shape.end()); };
-  move(map.elements.shape);
-  move(map.destination.strides);
-  for (Operand& operand : map.elements.operands) move(operand.strides);
-  return map;
-}
-
 class Grouper {
  public:
   explicit Grouper(const Reduce& first)
@@ -104,6 +95,14 @@ bool starts_group(const Reduce* reduce, std::int64_t longest_row, std::int64_t l
 }
 
 }  // namespace
+
+Map with_axis_last(Map map, std::size_t axis) {
+  const auto move = [&](Shape& shape) { std::rotate(shape.begin() + axis, shape.begin() + axis + 1, shape.end()); };
+  move(map.elements.shape);
+  move(map.destination.strides);
+  for (Operand& operand : map.elements.operands) move(operand.strides);
+  return map;
+}
 
 void group_rows(Graph& graph, std::int64_t longest_row, std::int64_t longest_column) {
   const std::vector<Primitive> all = std::exchange(graph.primitives, {});

@@ -17,6 +17,9 @@ void mark_forms(Graph& graph);
 // Moves the maps that fill parts of one buffer next to each other, where nothing between them reads it.
 void gather_pieces(Graph& graph);
 
+// The same map, with one of its axes moved to the end.
+Map with_axis_last(Map map, std::size_t axis);
+
 // Makes a RowGroup of each run of primitives that starts with a fold along rows of up to `longest_row`, and goes on
 // over the same rows. Rows that lie side by side may be up to `longest_column`.
 void group_rows(Graph& graph, std::int64_t longest_row, std::int64_t longest_column);

@@ -1,4 +1,5 @@
 // Operators that pick out elements by their values.
+#include "graph/matrices.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indices.hpp"
 
@@ -20,7 +21,7 @@ Axes moving(int from, int to, int rank) {
 // The positions of the elements of a one-dimensional value that are not 0. The plan depends on their number.
 Value positions_of_nonzero(Node& node, const Value& x) {
   const Expr flags = Expr(x).to(DType::boolean).to(index_type(x.size()));
-  const Value count = node.builder().reduce({"sum"}, flags, {0}, [](const Expr& sum) { return sum; });
+  const Value count = node.builder().reduce({"sum"}, flags, {0}, as_it_is);
   return positions_of_flags(node.builder(), flags, node.known_integer(count));
 }
 

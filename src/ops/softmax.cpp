@@ -1,4 +1,5 @@
 #include "graph/indexing.hpp"
+#include "graph/matrices.hpp"
 #include "ops/norms.hpp"
 #include "ops/table.hpp"
 
@@ -23,7 +24,7 @@ Lowering along_axis(AlongAxis function) {
 
 // A NaN reaches the sum whether or not it is the top.
 Value top_of(Builder& builder, const Value& x, int axis) {
-  return builder.reduce({"any_maximum"}, x, {axis}, [](const Expr& top) { return top; });
+  return builder.reduce({"any_maximum"}, x, {axis}, as_it_is);
 }
 
 Value softmax(Builder& builder, const Value& x, int axis) {

@@ -43,6 +43,16 @@ class Sharing : public ::testing::Test {
     wgpuQueueSubmit(queue.get(), 1, &list);
   }
 
+  // Runs with the first input and the output in the arena.
+  void check_only_output_changes(const Operator& op, const std::vector<Tensor>& inputs, const Tensor& y) {
+    std::vector<Tensor> shared = inputs;
+    shared[0] = at(512, inputs[0].type());
+    write(512, inputs[0]);
+    device.prepare_for(op, inputs).run(shared, std::vector{at(900 << 10, y.type())});
+    expect(900 << 10, y);
+    EXPECT_TRUE(has_same_bits(at(0, contents.type()), contents)) << op.name;
+  }
+
   Random random{1};
   WGPUDevice raw = webgpu::handle_of(gpu());
   Device device = webgpu::adopt(raw);
@@ -81,13 +91,7 @@ TEST_F(Sharing, ScansScattersAndSortsChangeOnlyTheOutputsBytes) {
            {{"ScatterElements", {{"reduction", std::string("add")}}},
             {random_bits(int64, {101}, random), indices, random_bits(int64, {301}, random)}},
            {{.name = "TopK", .outputs = 1}, {random_bits(int64, {9001}, random), tensor_of(int64, {1}, {33})}}}) {
-    const Tensor y = reference().run(op, inputs)[0];
-    std::vector<Tensor> shared = inputs;
-    shared[0] = at(512, inputs[0].type());
-    write(512, inputs[0]);
-    device.prepare_for(op, inputs).run(shared, std::vector{at(900 << 10, y.type())});
-    expect(900 << 10, y);
-    EXPECT_TRUE(has_same_bits(at(0, contents.type()), contents)) << op.name;
+    check_only_output_changes(op, inputs, reference().run(op, inputs)[0]);
   }
 }
 
@@ -98,13 +102,7 @@ TEST_F(Sharing, ProductsChangeOnlyTheOutputsBytes) {
            {{"MatMul"}, {halves({1, 64}), halves({64, 36})}},
            {{"Conv"}, {halves({1, 1, 7, 9}), halves({1, 1, 3, 3})}},
            {{"Attention"}, {halves({1, 1, 3, 7}), halves({1, 1, 9, 7}), halves({1, 1, 9, 7})}}}) {
-    const Tensor y = gpu().run(op, inputs)[0];
-    std::vector<Tensor> shared = inputs;
-    shared[0] = at(512, inputs[0].type());
-    write(512, inputs[0]);
-    device.prepare_for(op, inputs).run(shared, std::vector{at(900 << 10, y.type())});
-    expect(900 << 10, y);
-    EXPECT_TRUE(has_same_bits(at(0, contents.type()), contents)) << op.name;
+    check_only_output_changes(op, inputs, gpu().run(op, inputs)[0]);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "cpu/absorb.hpp"
+#include "cpu/indexed.hpp"
 #include "cpu/products/panels.hpp"
 
 namespace opkiln::cpu {
@@ -46,9 +47,10 @@ class AttentionKernel : public Kernel {
         block_(std::min(round_up(a_.keys, 64),
                         std::clamp<std::int64_t>(
                             (few_ ? block_words / 4 : block_words) / (a_.depth + a_.value_depth) / 64 * 64, 64, 512))),
-        keys_({a_.k.dtype, 1, row_stride(a_.k)}, few_ ? Mode::dot : Mode::packed, a_.depth, block_, kernels_),
-        values_({a_.v.dtype, row_stride(a_.v), 1}, few_ ? Mode::in_place : Mode::packed, block_, a_.value_depth,
-                kernels_),
+        keys_({a_.k.dtype, 1, row_stride_of(a_.k.strides)}, few_ ? Mode::dot : Mode::packed, a_.depth, block_,
+              kernels_),
+        values_({a_.v.dtype, row_stride_of(a_.v.strides), 1}, few_ ? Mode::in_place : Mode::packed, block_,
+                a_.value_depth, kernels_),
         largest_(kernels_.fold("any_maximum", DType::float32).add_rows),
         weigh_(exponentials_and_sum(kernels_)),
         exp_below_(kernels_.formula("exp_below", DType::float32)),
@@ -98,8 +100,6 @@ class AttentionKernel : public Kernel {
   }
 
  private:
-  static std::int64_t row_stride(const Operand& operand) { return operand.strides[operand.strides.size() - 2]; }
-
   // A number for each of some rows, as formulas take it.
   struct Repeated {
     alignas(64) float lanes[rows_in_cache][max_lanes];
@@ -125,7 +125,7 @@ class AttentionKernel : public Kernel {
 
     std::byte* address(const Operand& operand, std::int64_t head, std::int64_t row) const {
       const std::int64_t offset =
-          operand.offset + batch_offset(a.batch, operand.strides, head) + row * row_stride(operand);
+          operand.offset + batch_offset(a.batch, operand.strides, head) + row * row_stride_of(operand.strides);
       return addresses[operand.buffer] + offset * static_cast<std::int64_t>(size_of(operand.dtype));
     }
 
@@ -148,9 +148,9 @@ class AttentionKernel : public Kernel {
     // Rows that lie apart, as one head's do among all the heads', are too short for the hardware to fetch ahead.
     static void prefetch(const Operand& operand, const std::byte* first_row, std::int64_t count, std::int64_t length) {
       const auto size = static_cast<std::int64_t>(size_of(operand.dtype));
-      for (std::int64_t row = 0; row_stride(operand) > length && row < count; ++row) {
+      for (std::int64_t row = 0; row_stride_of(operand.strides) > length && row < count; ++row) {
         for (std::int64_t byte = 0; byte < length * size; byte += 64)
-          cpu::prefetch(first_row, row * row_stride(operand) * size + byte);
+          cpu::prefetch(first_row, row * row_stride_of(operand.strides) * size + byte);
       }
     }
 
@@ -196,7 +196,7 @@ class AttentionKernel : public Kernel {
       scale.set(0, static_cast<float>(a.scale));
       for_each_head(a.q, [&](std::int64_t row, std::size_t count, const std::byte* from) {
         const Pass pass{count, static_cast<std::size_t>(a.depth), {queries + row * a.depth, a.depth}};
-        Source factors[] = {{from, varying, row_stride(a.q)}, {scale.lanes, 0, 0}};
+        Source factors[] = {{from, varying, row_stride_of(a.q.strides)}, {scale.lanes, 0, 0}};
         if (k.widen_ != nullptr) {
           k.widen_(factors, pass);
           factors[0] = {pass.out.data, varying, a.depth};
@@ -255,7 +255,7 @@ class AttentionKernel : public Kernel {
       for_each_head(a.destination, [&](std::int64_t row, std::size_t count, std::byte* out) {
         Repeated inverses;
         for (std::size_t i = 0; i < count; ++i) inverses.set(i, totals[row + i] == 0 ? 1 : 1 / totals[row + i]);
-        const Destination to{out, row_stride(a.destination)};
+        const Destination to{out, row_stride_of(a.destination.strides)};
         if (k.narrow_ == nullptr) return scale_sums(row, count, inverses, to);
         const Source scaled{sums + row * a.value_depth, varying, a.value_depth};
         scale_sums(row, count, inverses, {sums + row * a.value_depth, a.value_depth});
